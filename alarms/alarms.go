@@ -12,10 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 
-	"github.com/sqsward/sqsward/internal/cwclient"
-	"github.com/sqsward/sqsward/internal/plan"
-	"github.com/sqsward/sqsward/internal/queueinfo"
-	"github.com/sqsward/sqsward/internal/subscription"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/subscription"
 )
 
 // Kind says what an alarm watches for.

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
-	"github.com/sqsward/sqsward/internal/plan"
+	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
 // ownerMark ends the description of every alarm that Apply made. An alarm of

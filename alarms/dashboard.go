@@ -14,7 +14,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/sqsward/sqsward/internal/plan"
+	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
 type widget struct {

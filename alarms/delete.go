@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 
-	"github.com/sqsward/sqsward/internal/cwclient"
-	"github.com/sqsward/sqsward/internal/plan"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
+	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
 // Delete removes what Apply made and nothing else still uses: alarms, the

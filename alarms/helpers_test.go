@@ -14,7 +14,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
-	"github.com/sqsward/sqsward/internal/plan"
+	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
 // world is an account with the queues jobs and jobs-dlq.

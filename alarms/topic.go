@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	snstypes "github.com/aws/aws-sdk-go-v2/service/sns/types"
 
-	"github.com/sqsward/sqsward/internal/plan"
+	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
 // ownerTag is on every topic that Apply made.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sqsward/sqsward/internal/configspec"
-	"github.com/sqsward/sqsward/internal/spelling"
+	"github.com/sqsward/sqsward/internal/text/human"
 )
 
 var (
@@ -43,7 +43,7 @@ func (d *decoder) dotenvLayer(text string, file origin) layer {
 			values[key] = &node{kind: lineNode, text: value, origin: at}
 		case isKey || upper == fileVariable:
 		case strings.HasPrefix(upper, configspec.EnvPrefix):
-			d.fail(at, name, "unknown key%s", spelling.Hint(upper, known))
+			d.fail(at, name, "unknown key%s", human.Hint(upper, known))
 		case d.env[name] == "":
 			d.env[name] = value
 			if meant := configspec.EnvName(name); keys[meant] != "" {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/sqsward/sqsward/internal/configspec"
-	"github.com/sqsward/sqsward/internal/spelling"
+	"github.com/sqsward/sqsward/internal/text/human"
 )
 
 const fileVariable = configspec.EnvPrefix + "CONFIG"
@@ -42,7 +42,7 @@ func (d *decoder) envLayer() layer {
 		switch {
 		case !strings.HasPrefix(upper, configspec.EnvPrefix) || name == fileVariable || strings.TrimSpace(env[name]) == "":
 		case !known:
-			d.warnf("%s is not a setting and is ignored%s", name, spelling.Hint(upper, slices.Sorted(maps.Keys(keys))))
+			d.warnf("%s is not a setting and is ignored%s", name, human.Hint(upper, slices.Sorted(maps.Keys(keys))))
 		case values[key] != nil:
 			d.warnf("%s is ignored, because %s is set too", name, values[key].origin)
 		default:

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/sqsward/sqsward/internal/configspec"
-	"github.com/sqsward/sqsward/internal/textfile"
+	"github.com/sqsward/sqsward/internal/text/textfile"
 )
 
 func (d *decoder) fileLayer(path string) (layer, error) {

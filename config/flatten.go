@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sqsward/sqsward/internal/configspec"
-	"github.com/sqsward/sqsward/internal/spelling"
+	"github.com/sqsward/sqsward/internal/text/human"
 )
 
 // flatten matches the names in a map from a file to the keys of a section,
@@ -108,7 +108,7 @@ func (f *flattener) example(prefix string) string {
 // which is what a wrong indentation gives.
 func (f *flattener) hint(key string) string {
 	all := f.under("")
-	if hint := spelling.Hint(key, all); hint != "" {
+	if hint := human.Hint(key, all); hint != "" {
 		return hint
 	}
 	name := strings.ToLower(key[strings.LastIndex(key, ".")+1:])

@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/configspec"
-	"github.com/sqsward/sqsward/internal/quantity"
-	"github.com/sqsward/sqsward/internal/spelling"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/human"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 const (
@@ -55,18 +54,18 @@ func choose(text string, enum []string) (string, error) {
 			return allowed, nil
 		}
 	}
-	return "", fmt.Errorf("is not one of %s%s", strings.Join(enum, ", "), spelling.Hint(text, enum))
+	return "", fmt.Errorf("is not one of %s%s", strings.Join(enum, ", "), human.Hint(text, enum))
 }
 
 // parseInto returns errors that read on from the quoted value.
 func parseInto(target reflect.Value, text string) error {
 	switch configspec.TypeName(target.Type()) {
 	case "duration":
-		d, err := quantity.ParseDuration(text)
+		d, err := human.ParseDuration(text)
 		target.SetInt(int64(d))
 		return err
 	case "size":
-		size, err := quantity.ParseSize(text)
+		size, err := human.ParseSize(text)
 		target.SetInt(size)
 		return err
 	case "bool":
@@ -74,7 +73,7 @@ func parseInto(target reflect.Value, text string) error {
 		target.SetBool(b)
 		return err
 	case "int":
-		x, err := quantity.ParseNumber(text)
+		x, err := human.ParseNumber(text)
 		if err != nil || x != math.Trunc(x) {
 			return errors.New("is not a whole number, such as 1000")
 		}
@@ -83,7 +82,7 @@ func parseInto(target reflect.Value, text string) error {
 		}
 		target.SetInt(int64(x))
 	case "number":
-		x, err := quantity.ParseNumber(text)
+		x, err := human.ParseNumber(text)
 		target.SetFloat(x)
 		return err
 	default:
@@ -140,7 +139,7 @@ func shown(v reflect.Value, secret bool) any {
 	case secret:
 		return mask
 	case kind == "duration":
-		return quantity.FormatDuration(time.Duration(v.Int()))
+		return human.FormatDuration(time.Duration(v.Int()))
 	case kind == "size":
 		return Size(v.Int()).String()
 	case v.Kind() == reflect.String:

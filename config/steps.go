@@ -3,7 +3,7 @@ package config
 import (
 	"time"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 )
 
 // Step is one step of a workflow.

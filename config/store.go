@@ -1,6 +1,6 @@
 package config
 
-import "github.com/sqsward/sqsward/internal/storeurl"
+import "github.com/sqsward/sqsward/internal/store/storeurl"
 
 // Store says where failure records, claims and checkpoints are kept.
 type Store struct {

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/quantity"
+	"github.com/sqsward/sqsward/internal/text/human"
 )
 
 // Worker holds the settings of one queue's worker.
@@ -60,7 +60,7 @@ func (w *Worker) validate() []problem {
 
 func (r *Retry) validate() []problem {
 	if r.Max != 0 && r.Max < r.Base {
-		return []problem{problemf("max", "%s is less than retry.base, which is %s", quantity.FormatDuration(r.Max), quantity.FormatDuration(r.Base))}
+		return []problem{problemf("max", "%s is less than retry.base, which is %s", human.FormatDuration(r.Max), human.FormatDuration(r.Base))}
 	}
 	return nil
 }

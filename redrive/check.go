@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sqsward/sqsward/internal/queueinfo"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // Plan is what a redrive would do, and what to know before it does.

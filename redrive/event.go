@@ -3,7 +3,7 @@ package redrive
 import (
 	"time"
 
-	"github.com/sqsward/sqsward/internal/guard"
+	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
 
 // Event is a step of a redrive.

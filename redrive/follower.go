@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/guard"
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
 
 // cancelTimeout bounds the wait for a task's final status once Run's context has ended.

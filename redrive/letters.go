@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/internal/queueinfo"
 )
 
 const (

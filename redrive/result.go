@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sqsward/sqsward/internal/guard"
+	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
 
 // Verdict is what the counts say of a redrive.

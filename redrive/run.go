@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/guard"
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
 
 // Run redrives under the guard, after a Check unless one has just passed.

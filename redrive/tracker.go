@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go"
 
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
 const (

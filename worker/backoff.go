@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/lease"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 // Strategy is how the delay between attempts grows.

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/lease"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 const maxConcurrency = 100_000

@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"sync"
 
-	"github.com/sqsward/sqsward/internal/jsonscan"
+	"github.com/sqsward/sqsward/worker/internal/jsonscan"
 )
 
 var scanners = sync.Pool{New: func() any { return new(jsonscan.Scanner) }}

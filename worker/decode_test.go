@@ -24,7 +24,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/sqsward/sqsward/internal/property"
+	"github.com/sqsward/sqsward/internal/test/property"
 )
 
 // answering is an HTTP client that gives every call a 200 with this body.

@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/sqsward/sqsward/internal/breaker"
-	"github.com/sqsward/sqsward/internal/intake"
-	"github.com/sqsward/sqsward/internal/lease"
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/worker/internal/breaker"
+	"github.com/sqsward/sqsward/worker/internal/intake"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 // choreInterval paces the work that needs no exact timing.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/lease"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 // place is where in the engine a delivery is.

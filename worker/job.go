@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/breaker"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/worker/internal/breaker"
 )
 
 // result is how a job ended.

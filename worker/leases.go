@@ -3,7 +3,7 @@ package worker
 import (
 	"time"
 
-	"github.com/sqsward/sqsward/internal/lease"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 // deleteDoubt is how long deletes may fail before intake waits for them.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/internal/runenv"
+	"github.com/sqsward/sqsward/worker/internal/runenv"
 )
 
 // lend puts what package workflow needs in the handlers' context.

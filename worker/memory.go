@@ -1,8 +1,8 @@
 package worker
 
 import (
-	"github.com/sqsward/sqsward/internal/breaker"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/worker/internal/breaker"
 )
 
 // memoryGeneration bounds memory to twice this many messages, about 15 MB.

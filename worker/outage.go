@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/breaker"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/worker/internal/breaker"
 )
 
 const (

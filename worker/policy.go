@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
 const (

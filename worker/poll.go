@@ -10,9 +10,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/google/uuid"
 
-	"github.com/sqsward/sqsward/internal/intake"
-	"github.com/sqsward/sqsward/internal/lease"
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/worker/internal/intake"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 const (

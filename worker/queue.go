@@ -16,9 +16,9 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/sqsward/sqsward/internal/lease"
-	"github.com/sqsward/sqsward/internal/queueinfo"
-	"github.com/sqsward/sqsward/internal/sqsclient"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/sqsclient"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/internal/lease"
+	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
 // Why a message went back to the queue without being run.

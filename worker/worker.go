@@ -10,7 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
 // Worker consumes one queue.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/plan"
-	"github.com/sqsward/sqsward/internal/provision"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/provision"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 func newAlarmsCommand(a *app) *cobra.Command {

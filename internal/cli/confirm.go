@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 var errDeclined = errors.New("not confirmed; nothing was changed")

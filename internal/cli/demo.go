@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/demo"
+	"github.com/sqsward/sqsward/internal/cli/demo"
 )
 
 func newDemoCommand(a *app) *cobra.Command {

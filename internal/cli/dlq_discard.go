@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/archive"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/sink"
+	"github.com/sqsward/sqsward/internal/dlq/archive"
+	"github.com/sqsward/sqsward/internal/dlq/sink"
 )
 
 func newDLQDiscardCommand(a *app) *cobra.Command {

@@ -9,12 +9,12 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sqsward/sqsward/internal/aws/sqsrules"
+	"github.com/sqsward/sqsward/internal/daemon/forward"
 	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/dlq/jqedit"
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/internal/forward"
-	"github.com/sqsward/sqsward/internal/jqedit"
-	"github.com/sqsward/sqsward/internal/sqsrules"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 const editCommandTimeout = 30 * time.Second

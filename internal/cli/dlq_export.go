@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/archive"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/sink"
+	"github.com/sqsward/sqsward/internal/dlq/archive"
+	"github.com/sqsward/sqsward/internal/dlq/sink"
 )
 
 // outputFlags name where a command's product goes.

@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/archive"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/sink"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/dlq/archive"
+	"github.com/sqsward/sqsward/internal/dlq/sink"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 const damageShown = 10

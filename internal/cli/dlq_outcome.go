@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // errDryRun ends a replay or a discard once its plan has been shown.

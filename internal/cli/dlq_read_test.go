@@ -9,12 +9,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
+	"github.com/sqsward/sqsward/internal/aws/sqsrules"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/internal/sqsrules"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 )
 
 func TestSummaryCountsByCauseAndStatesItsCoverage(t *testing.T) {

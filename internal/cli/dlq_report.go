@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/queueinfo"
-	"github.com/sqsward/sqsward/internal/report"
+	"github.com/sqsward/sqsward/internal/dlq/htmlreport"
 )
 
 func newDLQReportCommand(a *app) *cobra.Command {
@@ -27,11 +27,11 @@ func newDLQReportCommand(a *app) *cobra.Command {
 	noBodies := cmd.Flags().Bool("no-bodies", false, "Leave message bodies out of the examples.")
 	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error {
 		to.overwrite = to.overwrite || strings.EqualFold(path.Ext(to.file), ".html")
-		return t.writeReport(ctx, to, report.Report{Selection: t.selectionText(), HideBodies: *noBodies})
+		return t.writeReport(ctx, to, htmlreport.Report{Selection: t.selectionText(), HideBodies: *noBodies})
 	})
 }
 
-func (t *triage) writeReport(ctx context.Context, to outputFlags, page report.Report) error {
+func (t *triage) writeReport(ctx context.Context, to outputFlags, page htmlreport.Report) error {
 	if t.json && to.toStdout() {
 		return usageErrorf("the page and --json cannot both go to standard output; name a --file")
 	}
@@ -42,7 +42,7 @@ func (t *triage) writeReport(ctx context.Context, to outputFlags, page report.Re
 	// A page that silently lacked a queue would mislead, so one failure means no page.
 	err := t.writeOutput(ctx, to, func(w io.Writer) error {
 		err := t.eachDLQ(ctx, func(target *target, queue queueinfo.Info) (err error) {
-			q := &report.Queue{}
+			q := &htmlreport.Queue{}
 			q.View, err = t.read(ctx, target, queue, q.Add)
 			page.Queues, views, total = append(page.Queues, q), append(views, q.View), total+q.Len()
 			return err

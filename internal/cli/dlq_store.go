@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/sqsward/sqsward/internal/stores"
-	"github.com/sqsward/sqsward/internal/storeurl"
+	"github.com/sqsward/sqsward/internal/store"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/worker"
 )
 
@@ -38,7 +38,7 @@ func (s *triageStore) open(ctx context.Context, a *app, create bool) (err error)
 	if err != nil {
 		return err
 	}
-	if s.store, s.release, err = stores.Open(ctx, s.at, cfg); err != nil {
+	if s.store, s.release, err = store.Open(ctx, s.at, cfg); err != nil {
 		s.store = unopenedStore{err} // dead letters matter more than their records
 	}
 	return nil

@@ -5,10 +5,10 @@ import (
 	"context"
 
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/checkpoint"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/daemon/workconfig"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/queueinfo"
-	"github.com/sqsward/sqsward/internal/workconfig"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 )
 

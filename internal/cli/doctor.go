@@ -11,9 +11,9 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/doctor"
-	"github.com/sqsward/sqsward/internal/storeurl"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/setup/doctor"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/worker"
 )
 

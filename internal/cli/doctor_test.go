@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sqsward/sqsward/internal/doctor"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+	"github.com/sqsward/sqsward/internal/setup/doctor"
 )
 
 func TestDoctorPassesASetupOnceItsSubscriptionIsConfirmed(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sqsward/sqsward/internal/awsenv"
-	"github.com/sqsward/sqsward/internal/spelling"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/text/human"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 const (
@@ -54,7 +54,7 @@ func commandLineError(cmd *cobra.Command, err error) error {
 		// In -queue, the whole word is taken for a run of one-letter flags.
 		written := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName())
 		written, _, _ = strings.Cut(written, "=")
-		if hint := spelling.Hint("--"+written, names); hint != "" && len(written) > 1 {
+		if hint := human.Hint("--"+written, names); hint != "" && len(written) > 1 {
 			return usageErrorf("%w%s", err, hint)
 		}
 	}

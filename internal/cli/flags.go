@@ -11,8 +11,8 @@ import (
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/configspec"
-	"github.com/sqsward/sqsward/internal/quantity"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/human"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // bind gives cmd the flag --name for a configuration key, whose type, help and
@@ -92,7 +92,7 @@ func durationFlag(cmd *cobra.Command, target *time.Duration, name string, value 
 type durationValue time.Duration
 
 func (d *durationValue) Set(text string) error {
-	parsed, err := quantity.ParseDuration(text)
+	parsed, err := human.ParseDuration(text)
 	if err != nil {
 		return fmt.Errorf("it %w", err) // pflag has quoted the text
 	}

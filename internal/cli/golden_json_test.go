@@ -14,9 +14,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/daemon/telemetry/health"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
-	"github.com/sqsward/sqsward/internal/health"
 	"github.com/sqsward/sqsward/worker"
 )
 

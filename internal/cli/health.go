@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/health"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/daemon/telemetry/health"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // healthTimeout is under the five seconds that ECS gives a health check.

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/sqsward/sqsward/internal/ecs"
-	"github.com/sqsward/sqsward/internal/spot"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/daemon/host/ecs"
+	"github.com/sqsward/sqsward/internal/daemon/host/spot"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // hostTransport ignores HTTP_PROXY: no proxy can reach this machine's own services.

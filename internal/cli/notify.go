@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/notify"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/daemon/notify"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 func newNotifyCommand(a *app) *cobra.Command {

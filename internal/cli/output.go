@@ -13,7 +13,7 @@ import (
 	"charm.land/lipgloss/v2/table"
 	"golang.org/x/term"
 
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // screen is an output stream that several goroutines may write to. Its styles

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/stores"
-	"github.com/sqsward/sqsward/internal/storeurl"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/store"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 	"github.com/sqsward/sqsward/worker"
 )
@@ -90,16 +90,16 @@ func newRedrive(ctx context.Context, t *target, cfg redrive.Config) (*redrive.Re
 
 // openRecords opens the store of failure records, if a worker has made one.
 // They only name causes, so a redrive goes on without them.
-func (a *app) openRecords(ctx context.Context, t *target) (store worker.Store, closeStore func()) {
+func (a *app) openRecords(ctx context.Context, t *target) (worker.Store, func()) {
 	at, _ := storeurl.ParseIn(a.cfg.Store.URL, a.getenv) // config has checked it
 	if _, err := os.Stat(at.Path); at.Kind == storeurl.SQLite && err != nil {
 		return nil, func() {}
 	}
-	store, closeIt, err := stores.Open(ctx, at, t.aws)
+	opened, closeIt, err := store.Open(ctx, at, t.aws)
 	if err != nil {
 		a.warnf("causes will not be named, as the store cannot be opened: %v", err)
 	}
-	return store, func() { _ = closeIt() } // it was only read
+	return opened, func() { _ = closeIt() } // it was only read
 }
 
 // outliveTerminal keeps a guard alive when its SSH session drops or its output

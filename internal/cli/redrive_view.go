@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sqsward/sqsward/internal/aws/sqsrules"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
-	"github.com/sqsward/sqsward/internal/send"
-	"github.com/sqsward/sqsward/internal/sqsrules"
+	"github.com/sqsward/sqsward/internal/ops/send"
 )
 
 // withQueue runs a test on virtual time, with a shell whose SQSWARD_QUEUE is a new queue.

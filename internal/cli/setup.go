@@ -10,11 +10,11 @@ import (
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/plan"
-	"github.com/sqsward/sqsward/internal/provision"
-	"github.com/sqsward/sqsward/internal/queueinfo"
-	"github.com/sqsward/sqsward/internal/storeurl"
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/provision"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 func newSetupCommand(a *app) *cobra.Command {

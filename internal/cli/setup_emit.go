@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/awsenv"
-	"github.com/sqsward/sqsward/internal/plan"
-	"github.com/sqsward/sqsward/internal/provision"
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/provision"
 )
 
 // lookupTime is how long --emit iam waits for AWS before it does without.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
-	"github.com/sqsward/sqsward/internal/provision"
+	"github.com/sqsward/sqsward/internal/setup/provision"
 )
 
 // wantExactly checks that a policy allows all that was needed, and no action that was not.

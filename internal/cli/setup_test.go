@@ -8,10 +8,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
-	"github.com/sqsward/sqsward/internal/plan"
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
 // inEmptyAccount runs a test on virtual time, with a sqsward.yaml of that text.
@@ -137,7 +137,7 @@ func TestWrongSetupRequestsAreUsageErrorsAndMakeNothing(t *testing.T) {
 func TestTemplatesNeedNoAWSAndHoldNoSecret(t *testing.T) {
 	inEmptyAccount(t, "", func(t *testing.T, env *emulatortest.Env, sh *shell) {
 		for _, format := range []string{"cloudformation", "terraform"} {
-			out := sh.ok("setup", "--config", "../provision/testdata/everything.yaml", "--emit", format).
+			out := sh.ok("setup", "--config", "../setup/provision/testdata/everything.yaml", "--emit", format).
 				wantStdout("orders-dlq.fifo", "sqsward-3d-renders-dlq-growing", "sqsward-store", "oncall@example.com", "pager.example.com")
 			if strings.Contains(out.stdout, "secret") {
 				t.Errorf("%s holds the subscriber's URL", format)

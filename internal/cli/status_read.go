@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/alarms"
-	"github.com/sqsward/sqsward/internal/awsenv"
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/redrive"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/awsenv"
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
 // awsConfig is loaded on first use. For calls about a queue use its target's,

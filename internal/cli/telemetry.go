@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/cwclient"
-	"github.com/sqsward/sqsward/internal/health"
-	"github.com/sqsward/sqsward/internal/telemetry"
-	"github.com/sqsward/sqsward/internal/tracing"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
+	"github.com/sqsward/sqsward/internal/daemon/telemetry"
+	"github.com/sqsward/sqsward/internal/daemon/telemetry/health"
+	"github.com/sqsward/sqsward/internal/daemon/telemetry/tracing"
 )
 
 // serveTelemetry takes its port at once, so that a taken one stops the start,

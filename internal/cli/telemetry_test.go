@@ -12,9 +12,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/sqsward/sqsward/internal/daemon/telemetry/health"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
-	"github.com/sqsward/sqsward/internal/health"
 	"github.com/sqsward/sqsward/worker"
 )
 

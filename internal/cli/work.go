@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/workconfig"
+	"github.com/sqsward/sqsward/internal/daemon/workconfig"
 	"github.com/sqsward/sqsward/worker"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sqsward/sqsward/internal/workconfig"
+	"github.com/sqsward/sqsward/internal/daemon/workconfig"
 	"github.com/sqsward/sqsward/worker"
 )
 

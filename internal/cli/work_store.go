@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sqsward/sqsward/internal/stores"
-	"github.com/sqsward/sqsward/internal/storeurl"
+	"github.com/sqsward/sqsward/internal/store"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
 )
 
 // openStore gives every queue the one store. Work goes on without the default
@@ -24,7 +24,7 @@ func (r *workRun) openStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	store, closeStore, err := stores.Open(ctx, at, cfg)
+	opened, closeStore, err := store.Open(ctx, at, cfg)
 	r.atExit(func(context.Context) error { return closeStore() })
 	switch {
 	case err != nil && at.Default && !guarded:
@@ -34,9 +34,9 @@ func (r *workRun) openStore(ctx context.Context) error {
 	case guarded && at.Default:
 		r.app.log.Warn("idempotency keys are remembered on this machine only; a fleet needs store.url set to dynamodb://TABLE", "store", at.String())
 	}
-	r.store = store
+	r.store = opened
 	for _, q := range r.queues {
-		q.config.Store = store
+		q.config.Store = opened
 	}
 	return nil
 }

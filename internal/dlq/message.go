@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sqsward/sqsward/internal/sqsrules"
+	"github.com/sqsward/sqsward/internal/aws/sqsrules"
 )
 
 // Message is the part of a letter that a copy keeps.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
 // countLag is a little more than the minute that SQS's counts may take to settle.

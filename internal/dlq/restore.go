@@ -7,7 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/sqsward/sqsward/internal/sqsclient"
+	"github.com/sqsward/sqsward/internal/aws/sqsclient"
 	"github.com/sqsward/sqsward/worker"
 )
 

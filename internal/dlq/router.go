@@ -7,7 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/sqsward/sqsward/internal/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
 var errNoSource = errors.New("its source queue is not known, so a destination has to be named")

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/termtext"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // Selection picks letters. A letter has to meet every condition that is set,

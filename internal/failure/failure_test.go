@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sqsward/sqsward/internal/property"
+	"github.com/sqsward/sqsward/internal/test/property"
 )
 
 func TestOneFaultFoldsToOneCause(t *testing.T) {

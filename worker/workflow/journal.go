@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/internal/runenv"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
+	"github.com/sqsward/sqsward/worker/internal/runenv"
 )
 
 const storeTimeout = 5 * time.Second

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 	"github.com/sqsward/sqsward/worker/workflow"
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 )
 

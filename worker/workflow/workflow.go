@@ -17,9 +17,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/checkpoint"
-	"github.com/sqsward/sqsward/internal/runenv"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
+	"github.com/sqsward/sqsward/worker/internal/runenv"
 )
 
 // Config describes a workflow whose steps share a state of type S. The state

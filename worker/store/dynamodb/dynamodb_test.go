@@ -16,7 +16,7 @@ import (
 	"github.com/sqsward/sqsward/worker"
 )
 
-// The conformance suite runs on moto, in internal/interop. These tests cover
+// The conformance suite runs on moto, in internal/test/interop. These tests cover
 // answers that moto never gives.
 
 // script answers each request with its next answer, and the last one for ever.

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/storetest"
+	"github.com/sqsward/sqsward/internal/test/storetest"
 	"github.com/sqsward/sqsward/worker"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sqsward/sqsward/internal/storetest"
+	"github.com/sqsward/sqsward/internal/test/storetest"
 	"github.com/sqsward/sqsward/worker"
 )
 

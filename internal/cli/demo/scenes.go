@@ -1,0 +1,179 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+const (
+	exitDone    = 0
+	exitTrouble = 3
+	canary      = 3
+)
+
+// scene is one step of the story. It fails if what it tells did not happen.
+type scene struct {
+	title string
+	play  func(*show, context.Context) error
+}
+
+var scenes = []scene{
+	{"Make a queue, its dead-letter queue and its alarms", (*show).setUp},
+	{"Send orders to a shop that has bugs", (*show).send},
+	{"Work through them", (*show).work},
+	{"The alarm goes off", (*show).raiseAlarm},
+	{"Ask why they failed", (*show).summarise},
+	{"Redrive too early", (*show).redriveTooEarly},
+	{"Fix the shop, and redrive", (*show).redrive},
+}
+
+func (s *show) setUp(ctx context.Context) error {
+	command := s.command("setup", "--queue", s.queue, "--max-receives", strconv.Itoa(maxReceives))
+	switch {
+	case s.embedded: // another server might really send the e-mail
+		command.Args = append(command.Args, "--subscribe", "oncall@example.com")
+	case !s.hasAlarms:
+		command.Args = append(command.Args, "--no-alarms")
+	}
+	if _, err := s.run(ctx, exitDone, command); err != nil {
+		return err
+	}
+	return s.surveyQueues(ctx)
+}
+
+func (s *show) send(ctx context.Context) error {
+	s.say("The shop is an HTTP server in this process. How it answers depends on the order:")
+	for _, k := range kinds {
+		s.print(fmt.Sprintf("     %2d %-8s  %s", k.count, k.name, k.answer))
+	}
+	command := s.command("send", "--queue", s.queue)
+	command.Stdin = strings.NewReader(orderLines())
+	_, err := s.run(ctx, exitDone, command)
+	return err
+}
+
+func (s *show) work(ctx context.Context) (err error) {
+	s.say("Here is what the worker logs for one order of each kind that fails.")
+	s.startWorker(ctx)
+	_, doomed := countOrders()
+	if s.dead, err = s.awaitRest(ctx, doomed); err != nil {
+		return err
+	}
+	s.worker.quiet.Store(true)
+	if !s.countsReceives {
+		s.caveat("This server does not report receive counts as SQS does, so the tries above are not those of AWS, and go unchecked.")
+		s.gaps = append(s.gaps, "the number of tries")
+		return nil
+	}
+	for _, k := range kinds {
+		wantSuccesses, fate := 1, "handled"
+		if k.cause != "" {
+			wantSuccesses, fate = 0, "dead-lettered"
+		}
+		calls, successes := s.shop.tally(k)
+		if !k.each(calls, k.calls) || !k.each(successes, wantSuccesses) {
+			return fmt.Errorf("the %s orders had %v calls and %v successes, not %d and %d each", k.name, calls, successes, k.calls, wantSuccesses)
+		}
+		s.confirm("%2d %-8s  %s after %s", k.count, k.name, fate, termtext.Plural(k.calls, "call"))
+	}
+	return s.wantDead(ctx, doomed)
+}
+
+func (s *show) raiseAlarm(ctx context.Context) error {
+	if !s.hasAlarms {
+		s.caveat("This server does not answer CloudWatch calls, so there is no alarm.")
+		s.gaps = append(s.gaps, "alarms")
+		return nil
+	}
+	alarm, fired, err := s.awaitAlarm(ctx, "ALARM")
+	if err != nil {
+		return err
+	}
+	if s.alarmFired = fired; !fired {
+		s.caveat("%s exists, but is still %s after %v. Some servers, such as moto, never evaluate alarms; others take minutes.",
+			alarm.Name, termtext.Line(alarm.State), alarmPatience)
+		s.gaps = append(s.gaps, "an alarm going off")
+		return nil
+	}
+	if _, err := s.run(ctx, exitDone, s.command("alarms", "status", "--queue", s.queue)); err != nil {
+		return err
+	}
+	s.confirm("It is in ALARM. On AWS that takes a minute or more, and SNS then tells a person.")
+	return nil
+}
+
+func (s *show) summarise(ctx context.Context) error {
+	s.say("SQS keeps no reason for a dead letter. The worker has recorded one for each.")
+	output, err := s.run(ctx, exitDone, s.command("dlq", "summary", "--queue", s.queue))
+	if err != nil {
+		return err
+	}
+	rows := slices.Collect(strings.Lines(output))
+	for _, k := range kinds {
+		if k.cause != "" && !slices.ContainsFunc(rows, func(row string) bool {
+			cells := strings.Fields(row)
+			return slices.Contains(cells, k.cause) && slices.Contains(cells, strconv.Itoa(k.count))
+		}) {
+			return fmt.Errorf("the summary does not show %d with the cause %s", k.count, k.cause)
+		}
+	}
+	s.confirm("Each bug shows as a cause of its own, with the right count.")
+	return s.wantDead(ctx, s.dead)
+}
+
+func (s *show) redriveTooEarly(ctx context.Context) error {
+	if !s.hasMoveTasks {
+		s.caveat("This server has no message move tasks, so there is no redrive to stop.")
+		s.gaps = append(s.gaps, "move tasks and their guard")
+		return nil
+	}
+	s.say("Someone believes that the fix is live. It is not, so a canary of %d goes first.", canary)
+	before := s.shop.messagesSeen()
+	if _, err := s.run(ctx, exitTrouble, s.command("redrive", "start", "--queue", s.queue, "--canary", strconv.Itoa(canary), "--settle", "3s", "--yes")); err != nil {
+		return err
+	}
+	if err := s.wantDead(ctx, s.dead); err != nil {
+		return err
+	}
+	if moved := s.shop.messagesSeen() - before; moved != canary {
+		return fmt.Errorf("%d orders reached the shop again, not %d", moved, canary)
+	}
+	s.confirm("Only %d reached the shop, and all %d are safe in the dead-letter queue.", canary, s.dead)
+	return nil
+}
+
+func (s *show) redrive(ctx context.Context) error {
+	s.shop.fix()
+	s.say("Now the fix is really live.")
+	command := s.command("redrive", "start", "--queue", s.queue, "--rate", "10", "--settle", "2s", "--yes")
+	if !s.hasMoveTasks {
+		s.caveat("With no move tasks, sqsward's own mover stands in.")
+		command = s.command("dlq", "replay", "--queue", s.queue, "--rate", "10", "--yes")
+	}
+	if _, err := s.run(ctx, exitDone, command); err != nil {
+		return err
+	}
+	if err := s.wantDead(ctx, 0); err != nil {
+		return err
+	}
+	for _, k := range kinds {
+		if _, successes := s.shop.tally(k); !k.each(successes, 1) {
+			return fmt.Errorf("the %s orders were shipped %v times, not once each", k.name, successes)
+		}
+	}
+	all, _ := countOrders()
+	s.confirm("Both queues are empty, and each of the %d orders was shipped once.", all)
+	if !s.alarmFired {
+		return nil
+	}
+	alarm, cleared, err := s.awaitAlarm(ctx, "OK")
+	if cleared {
+		s.confirm("%s is OK again.", alarm.Name)
+	}
+	return err
+}

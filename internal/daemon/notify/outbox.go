@@ -1,0 +1,158 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+const (
+	maxWaiting  = 100
+	sendTimeout = 15 * time.Second
+	// A notice is tried again after a pause that doubles, until giveUpAfter.
+	firstPause   = time.Second
+	longestPause = time.Minute
+	giveUpAfter  = 15 * time.Minute
+	// longestAsked is the most of a service's own wait that is heeded.
+	longestAsked = time.Hour
+)
+
+// setback is a failure to send that may pass.
+type setback struct {
+	error
+	retryAfter time.Duration // as the service asked
+}
+
+func (s *setback) Unwrap() error { return s.error }
+
+// outbox holds one target's notices. A goroutine runs only while it has some.
+type outbox struct {
+	target Target
+	log    *slog.Logger
+
+	ctx     context.Context
+	abandon context.CancelFunc
+	hurried chan struct{}
+	sender  sync.WaitGroup
+
+	mu       sync.Mutex
+	waiting  []notice
+	sending  bool
+	overflow int // notices turned away since the last log line about it
+}
+
+func newOutbox(target Target, log *slog.Logger) *outbox {
+	o := &outbox{target: target, log: log.With("target", target.Name()), hurried: make(chan struct{}, 1)}
+	o.ctx, o.abandon = context.WithCancel(context.Background())
+	return o
+}
+
+func (o *outbox) add(n notice) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.waiting) >= maxWaiting {
+		o.overflow++
+		return
+	}
+	o.waiting = append(o.waiting, n)
+	if !o.sending {
+		o.sending = true
+		o.sender.Go(o.sendAll)
+	}
+}
+
+func (o *outbox) sendAll() {
+	for more := true; more; {
+		done, err := o.sendPatiently()
+		if err != nil && o.ctx.Err() != nil {
+			return // close reports what is left
+		}
+		if err != nil {
+			o.log.Error("notices could not be sent; try sqsward notify test", "notices", done, "error", err)
+		}
+		more = o.remove(done)
+	}
+}
+
+// sendPatiently deals with the oldest notices, and says how many.
+func (o *outbox) sendPatiently() (int, error) {
+	giveUpAt := time.Now().Add(giveUpAfter)
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		done, err := o.sendOnce()
+		passing, ok := errors.AsType[*setback](err)
+		if !ok || o.ctx.Err() != nil {
+			return done, err
+		}
+		if pause == firstPause {
+			o.log.Warn("a notice was not sent; trying again", "error", err)
+		}
+		// What a service asks for is heeded even in a hurry; our own pause is not.
+		// Lateness is judged first, or a long wait would end with no try at all.
+		asked, late := min(passing.retryAfter, longestAsked), time.Now().After(giveUpAt)
+		if !sleep(o.ctx, asked, nil) || late || !sleep(o.ctx, pause-asked, o.hurried) {
+			return done, err
+		}
+	}
+}
+
+func (o *outbox) sendOnce() (int, error) {
+	ctx, cancel := context.WithTimeout(o.ctx, sendTimeout)
+	defer cancel()
+	// Waiting first lets one chat message carry all that arrives meanwhile.
+	if paced, ok := o.target.(interface{ pace() time.Duration }); ok && !sleep(ctx, paced.pace(), nil) {
+		return 0, ctx.Err()
+	}
+	o.mu.Lock()
+	notices := slices.Clone(o.waiting)
+	o.mu.Unlock()
+	return o.target.send(ctx, notices)
+}
+
+// remove reports whether any notices are left.
+func (o *outbox) remove(count int) bool {
+	o.mu.Lock()
+	o.waiting = slices.Delete(o.waiting, 0, count)
+	more, overflow := len(o.waiting) > 0, o.overflow
+	o.sending, o.overflow = more, 0
+	o.mu.Unlock()
+	if overflow > 0 {
+		o.log.Error("notices were dropped, as too many were waiting", "notices", overflow)
+	}
+	return more
+}
+
+func (o *outbox) hurry() {
+	select {
+	case o.hurried <- struct{}{}:
+	default:
+	}
+}
+
+func (o *outbox) close(ctx context.Context) error {
+	defer o.abandon()
+	defer context.AfterFunc(ctx, o.abandon)()
+	o.hurry()
+	o.sender.Wait()
+	if unsent := len(o.waiting) + o.overflow; unsent > 0 {
+		return fmt.Errorf("stopped with %s not sent to %s; the log has every failure", termtext.Plural(unsent, "notice"), o.target.Name())
+	}
+	return nil
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-wake:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,152 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
+)
+
+const (
+	metricDepth = "ApproximateNumberOfMessagesVisible"
+	metricAge   = "ApproximateAgeOfOldestMessage"
+	metricSent  = "NumberOfMessagesSent"
+)
+
+// apply is the command that mends the alarms.
+func (e *exam) apply(flags string) string {
+	return "sqsward alarms apply " + e.Selector + flags
+}
+
+// checkAlarms judges every alarm on the DLQ, whoever made it.
+func (e *exam) checkAlarms(ctx context.Context) {
+	all, err := cwclient.Alarms(ctx, cwclient.New(e.aws))
+	if err != nil {
+		e.unchecked("alarm", "the alarms, their topics or their subscriptions", err)
+		return
+	}
+	var seeing, blind []types.MetricAlarm
+	for _, alarm := range all {
+		switch metrics := metricsOf(alarm, e.report.DLQ); {
+		case len(metrics) == 0:
+		case (slices.Contains(metrics, metricDepth) || slices.Contains(metrics, metricAge)) && strings.Contains(string(alarm.ComparisonOperator), "Greater"):
+			seeing = append(seeing, alarm)
+		default:
+			blind = append(blind, alarm)
+		}
+	}
+	for _, alarm := range blind {
+		e.reportBlindAlarm(alarm, len(seeing) == 0)
+	}
+	switch {
+	case len(seeing) > 0:
+		e.checkActions(ctx, seeing)
+	case len(blind) == 0:
+		e.add(Finding{
+			Check: "alarm", Severity: Error,
+			Summary: "No alarm watches " + e.report.DLQ + ".",
+			Reason:  "Dead letters would expire without anyone hearing of them.",
+			Fix:     e.apply(" --subscribe ADDRESS"),
+		})
+	}
+}
+
+// metricsOf lists the metrics of a queue that an alarm reads.
+func metricsOf(alarm types.MetricAlarm, queue string) (names []string) {
+	metrics := []types.Metric{{Namespace: alarm.Namespace, MetricName: alarm.MetricName, Dimensions: alarm.Dimensions}}
+	for _, query := range alarm.Metrics {
+		if query.MetricStat != nil && query.MetricStat.Metric != nil {
+			metrics = append(metrics, *query.MetricStat.Metric)
+		}
+	}
+	for _, metric := range metrics {
+		if aws.ToString(metric.Namespace) == "AWS/SQS" && slices.ContainsFunc(metric.Dimensions, func(d types.Dimension) bool {
+			return aws.ToString(d.Name) == "QueueName" && aws.ToString(d.Value) == queue
+		}) {
+			names = append(names, aws.ToString(metric.MetricName))
+		}
+	}
+	return names
+}
+
+func (e *exam) reportBlindAlarm(alarm types.MetricAlarm, alone bool) {
+	metrics := metricsOf(alarm, e.report.DLQ)
+	finding := Finding{
+		Check: "alarm-metric", Severity: Warning,
+		Summary: fmt.Sprintf("Alarm %s will not fire on a dead letter: it watches %s.", aws.ToString(alarm.AlarmName), strings.Join(metrics, " and ")),
+		Reason:  "What SQS itself dead-letters shows only as a rise in " + metricDepth + " and " + metricAge + ".",
+		Fix:     e.apply(""),
+	}
+	if alone {
+		finding.Severity = Error
+	}
+	// Beside an alarm that works, one on reads or deletes is presumably meant.
+	if alone || slices.Contains(metrics, metricSent) {
+		e.add(finding)
+	}
+}
+
+func (e *exam) checkActions(ctx context.Context, seeing []types.MetricAlarm) {
+	var heard []types.MetricAlarm
+	var actions []string
+	for _, alarm := range seeing {
+		if !muted(alarm) && len(alarm.AlarmActions) > 0 {
+			heard = append(heard, alarm)
+			actions = append(actions, alarm.AlarmActions...)
+		}
+	}
+	covered := slices.IndexFunc(heard, firesOnFirstMessage)
+	for _, alarm := range seeing {
+		if muted(alarm) || len(alarm.AlarmActions) == 0 {
+			e.reportSilentAlarm(alarm, len(heard) == 0 || (covered < 0 && firesOnFirstMessage(alarm)))
+		}
+	}
+	switch {
+	case covered >= 0:
+		e.pass("alarm", "Alarm %s fires on the first dead letter.", aws.ToString(heard[covered].AlarmName))
+	case !slices.ContainsFunc(seeing, firesOnFirstMessage):
+		e.add(Finding{
+			Check: "alarm", Severity: Warning,
+			Summary: "No alarm plainly fires on a single message in " + e.report.DLQ + ".",
+			Reason:  "Those that watch it wait for several, for an age or for an expression, so a lone dead letter may go unnoticed.",
+			Fix:     e.apply(""),
+		})
+	}
+	slices.Sort(actions)
+	for _, action := range slices.Compact(actions) {
+		e.checkTopic(ctx, action)
+	}
+}
+
+func muted(alarm types.MetricAlarm) bool {
+	return alarm.ActionsEnabled != nil && !*alarm.ActionsEnabled
+}
+
+func firesOnFirstMessage(alarm types.MetricAlarm) bool {
+	threshold := aws.ToFloat64(alarm.Threshold)
+	return aws.ToString(alarm.MetricName) == metricDepth &&
+		(threshold < 1 || (threshold == 1 && alarm.ComparisonOperator == types.ComparisonOperatorGreaterThanOrEqualToThreshold))
+}
+
+func (e *exam) reportSilentAlarm(alarm types.MetricAlarm, essential bool) {
+	name := aws.ToString(alarm.AlarmName)
+	finding := Finding{
+		Check: "alarm-action", Severity: Warning,
+		Summary: fmt.Sprintf("Alarm %s has no action.", name),
+		Reason:  "It changes state and tells nobody, unless a composite alarm or an EventBridge rule follows it.",
+		Fix:     e.apply(" --subscribe ADDRESS"),
+	}
+	if muted(alarm) {
+		finding.Summary = fmt.Sprintf("Alarm %s is muted.", name)
+		finding.Fix = "aws cloudwatch enable-alarm-actions --alarm-names '" + strings.ReplaceAll(name, "'", `'\''`) + "' --region " + e.aws.Region
+	}
+	if essential {
+		finding.Severity = Error
+	}
+	e.add(finding)
+}

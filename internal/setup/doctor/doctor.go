@@ -1,0 +1,161 @@
+// Package doctor checks a worker's settings, its queues and their alarms
+// against each other. It only reads.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+	"github.com/sqsward/sqsward/worker"
+)
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	OK        Severity = "ok"
+	Note      Severity = "note"      // a trade-off worth knowing
+	Warning   Severity = "warning"   // will hurt in some circumstances
+	Error     Severity = "error"     // loses messages, or leaves people unaware
+	Unchecked Severity = "unchecked" // the check could not be made
+)
+
+// Finding is the outcome of one check.
+type Finding struct {
+	Check    string   `json:"check"`
+	Severity Severity `json:"severity"`
+	Summary  string   `json:"summary"`
+	Reason   string   `json:"reason,omitempty"`
+	Fix      string   `json:"fix,omitempty"`
+}
+
+// Report is all that was found about one queue.
+type Report struct {
+	Queue    string    `json:"queue"`
+	DLQ      string    `json:"dlq,omitempty"`
+	Findings []Finding `json:"findings"`
+	Retries  *Retries  `json:"retries,omitempty"` // nil without a redrive policy
+}
+
+// Count is the number of findings of one severity.
+func (r Report) Count(severity Severity) int {
+	return len(slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Severity != severity }))
+}
+
+// Blind reports whether the queue itself could not be read, so that the lack of
+// errors means nothing.
+func (r Report) Blind() bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Check == "queue" && f.Severity == Unchecked })
+}
+
+// Subject is what to examine.
+type Subject struct {
+	Queue queueinfo.Address
+	// Selector is the flags that point a command at Queue, by default --queue NAME.
+	Selector string
+	Store    storeurl.Location
+
+	Retry     worker.Backoff
+	Timeout   time.Duration
+	Hold      time.Duration // how long the breaker keeps a message; zero if it is off
+	FIFOBatch bool
+	// KeyRetention is how long idempotency keys are remembered; zero if there are none.
+	KeyRetention time.Duration
+}
+
+type exam struct {
+	Subject
+	aws    aws.Config
+	sqs    *sqs.Client
+	source queueinfo.Info
+	report Report
+}
+
+// Examine runs every check that applies.
+func Examine(ctx context.Context, cfg aws.Config, subject Subject) Report {
+	subject.Selector = cmp.Or(subject.Selector, "--queue "+subject.Queue.Name)
+	e := &exam{Subject: subject, aws: cfg, sqs: sqs.NewFromConfig(cfg), report: Report{Queue: subject.Queue.Name}}
+	var dlq *queueinfo.Info
+	if e.readSource(ctx) && e.checkRedrivePolicy(ctx) {
+		e.report.DLQ = e.source.Redrive.DLQ.Name
+		e.checkMaxReceives()
+		e.checkRetries()
+		e.checkFIFO()
+		e.checkVPCPolicy(e.source, "sqs:SendMessage")
+		if dlq = e.readDLQ(ctx); dlq != nil {
+			e.checkRetention(*dlq)
+			e.checkChain(*dlq)
+			e.checkAllowPolicy(*dlq)
+			e.checkVPCPolicy(*dlq, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
+			e.checkEncryption(ctx, *dlq)
+			e.checkIdempotency(*dlq)
+		}
+		e.checkAlarms(ctx)
+	}
+	e.checkStore(ctx, dlq)
+	return e.report
+}
+
+func (e *exam) add(finding Finding) { e.report.Findings = append(e.report.Findings, finding) }
+
+func (e *exam) pass(check, format string, args ...any) {
+	e.add(Finding{Check: check, Severity: OK, Summary: fmt.Sprintf(format, args...)})
+}
+
+func (e *exam) unchecked(check, what string, err error) {
+	e.add(Finding{Check: check, Severity: Unchecked, Summary: "Could not check " + what + ".", Reason: awsenv.Explain(err).Error()})
+}
+
+// setup is the command that mends the queue.
+func (e *exam) setup(flags string) string { return "sqsward setup " + e.Selector + flags }
+
+func (e *exam) readSource(ctx context.Context) bool {
+	var err error
+	switch e.source, err = queueinfo.Find(ctx, e.sqs, e.Queue); {
+	case isMissingQueue(err):
+		e.add(Finding{
+			Check: "queue", Severity: Error,
+			Summary: fmt.Sprintf("Queue %s does not exist in %s.", e.Queue.Name, e.aws.Region),
+			Reason:  "The name, Region or account is wrong, or the queue has not been made.",
+			Fix:     "Check --queue, --region and --profile, or run " + e.setup(""),
+		})
+	case err != nil:
+		e.unchecked("queue", e.Queue.Name+", its dead-letter queue or its alarms", err)
+	}
+	return err == nil
+}
+
+func (e *exam) readDLQ(ctx context.Context) *queueinfo.Info {
+	dlq, err := queueinfo.Find(ctx, e.sqs, e.source.Redrive.DLQ)
+	switch {
+	case err == nil:
+		return &dlq
+	case isMissingQueue(err):
+		e.add(Finding{
+			Check: "dlq", Severity: Error,
+			Summary: fmt.Sprintf("The dead-letter queue %s does not exist.", e.report.DLQ),
+			Reason:  "The redrive policy names it, so failed messages have nowhere to go.",
+			Fix:     e.setup(""),
+		})
+	default:
+		e.unchecked("dlq", "the retention, policies and encryption of "+e.report.DLQ, err)
+	}
+	return nil
+}
+
+func isMissingQueue(err error) bool {
+	_, missing := errors.AsType[*types.QueueDoesNotExist](err)
+	return missing
+}

@@ -1,0 +1,231 @@
+package doctor
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+	"github.com/sqsward/sqsward/internal/setup/provision"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+	"github.com/sqsward/sqsward/worker"
+)
+
+const topicARN = "arn:aws:sns:us-east-1:000000000000:oncall"
+
+// patient is a healthy set-up, for a test to break.
+type patient struct {
+	*emulatortest.Env
+	Subject
+	t      *testing.T
+	alarms alarms.Config
+}
+
+func newPatient(t *testing.T, queue string) *patient {
+	p := &patient{Env: emulatortest.Start(t, emulator.Options{}), t: t}
+	p.Subject = Subject{
+		Queue: queueinfo.Address{Name: queue}, Timeout: 5 * time.Minute, Hold: 15 * time.Minute,
+		Store: storeurl.Location{Kind: storeurl.SQLite, Path: filepath.Join(t.TempDir(), "store.db")},
+	}
+	p.alarms = alarms.Config{Queue: queue, DLQ: provision.DLQName(queue), Topic: "oncall", Subscribers: []string{"oncall@example.com"}}
+	p.must(provision.Apply(t.Context(), p.AWSConfig(), provision.Spec{Queue: p.Subject.Queue, Alarms: &p.alarms}, provision.Options{}))
+	p.ConfirmSubscription("oncall@example.com")
+	return p
+}
+
+func (p *patient) must(_ any, err error) {
+	p.t.Helper()
+	if err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p *patient) set(queue, attribute, value string) {
+	p.t.Helper()
+	p.must(p.SQS.SetQueueAttributes(p.t.Context(), &sqs.SetQueueAttributesInput{QueueUrl: new(emulator.QueueURL(queue)), Attributes: map[string]string{attribute: value}}))
+}
+
+func (p *patient) redrive(queue, dlq string, count int) {
+	address, err := queueinfo.ParseARN(emulator.QueueARN(dlq))
+	p.must(nil, err)
+	p.set(queue, "RedrivePolicy", queueinfo.RedrivePolicy{DLQ: address, MaxReceives: count}.String())
+}
+
+func (p *patient) sns() *sns.Client { return sns.NewFromConfig(p.AWSConfig()) }
+
+func (p *patient) setTopic(attribute, value string) {
+	p.must(p.sns().SetTopicAttributes(p.t.Context(), &sns.SetTopicAttributesInput{TopicArn: new(topicARN), AttributeName: &attribute, AttributeValue: &value}))
+}
+
+func (p *patient) deleteAlarms() {
+	for _, alarm := range alarms.Definitions(p.alarms, emulator.Region) {
+		p.must(cloudwatch.NewFromConfig(p.AWSConfig()).DeleteAlarms(p.t.Context(), &cloudwatch.DeleteAlarmsInput{AlarmNames: []string{*alarm.AlarmName}}))
+	}
+}
+
+type alarm = cloudwatch.PutMetricAlarmInput
+
+// putAlarm writes the not-empty alarm with a change.
+func (p *patient) putAlarm(edit func(*alarm)) {
+	a := alarms.Definitions(p.alarms, emulator.Region)[alarms.NotEmpty]
+	a.AlarmActions = []string{topicARN}
+	edit(a)
+	p.must(cloudwatch.NewFromConfig(p.AWSConfig()).PutMetricAlarm(p.t.Context(), a))
+}
+
+func onlyAlarm(edit func(*alarm)) func(*patient) {
+	return func(p *patient) {
+		p.deleteAlarms()
+		p.putAlarm(edit)
+	}
+}
+
+func denying(refused func(emulator.Call) bool) func(*patient) {
+	return func(p *patient) {
+		p.SetFaults(func(call emulator.Call) (fault emulator.Fault) {
+			if refused(call) {
+				fault.Err = emulator.ErrAccessDenied
+			}
+			return fault
+		})
+	}
+}
+
+// wantTrouble takes "severity check" for each finding that is worse than a note.
+func (p *patient) wantTrouble(want ...string) Report {
+	p.t.Helper()
+	report := Examine(p.t.Context(), p.AWSConfig(), p.Subject)
+	var got []string
+	for _, f := range report.Findings {
+		if f.Severity != OK && (f.Reason == "" || (f.Fix == "" && f.Severity != Unchecked)) {
+			p.t.Errorf("no reason or no fix: %+v", f)
+		}
+		if f.Severity != OK && f.Severity != Note {
+			got = append(got, string(f.Severity)+" "+f.Check)
+		}
+	}
+	if !slices.Equal(got, want) {
+		p.t.Errorf("found %q, want %q\n%+v", got, want, report.Findings)
+	}
+	return report
+}
+
+func TestWhatSetupMadeIsHealthyAndIsOnlyRead(t *testing.T) {
+	for _, queue := range []string{"jobs", "jobs.fifo"} {
+		p := newPatient(t, queue)
+		p.OnCall(func(call emulator.Call) {
+			if !slices.ContainsFunc([]string{"Get", "List", "Describe"}, func(verb string) bool { return strings.HasPrefix(call.Operation, verb) }) {
+				t.Errorf("doctor called %s", call.Operation)
+			}
+		})
+		p.wantTrouble()
+		if _, err := os.Stat(p.Store.Path); err == nil {
+			t.Error("doctor made the store")
+		}
+	}
+}
+
+func vpcPolicy(action, exemption string) string {
+	return `{"Statement":{"Effect":"Deny","Principal":"*","Action":"` + action + `","Resource":"*","Condition":{"StringNotEquals":{"aws:sourceVpce":["vpce-1"]}` + exemption + `}}}`
+}
+
+func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
+	const exempt = `,"StringNotEqualsIfExists":{"aws:CalledViaLast":"sqs.amazonaws.com"}`
+	for name, c := range map[string]struct {
+		harm func(*patient)
+		want string
+	}{
+		"no queue":          {func(p *patient) { p.Subject.Queue.Name = "jbos" }, "error queue"},
+		"no redrive policy": {func(p *patient) { p.set("jobs", "RedrivePolicy", "") }, "error redrive-policy"},
+		"DLQ deleted": {func(p *patient) {
+			p.must(p.SQS.DeleteQueue(p.t.Context(), &sqs.DeleteQueueInput{QueueUrl: new(emulator.QueueURL("jobs-dlq"))}))
+		}, "error dlq"},
+		"one receive":                     {func(p *patient) { p.redrive("jobs", "jobs-dlq", 1) }, "warning max-receives"},
+		"very many receives":              {func(p *patient) { p.redrive("jobs", "jobs-dlq", 101) }, "warning max-receives"},
+		"both keep four days":             {func(p *patient) { p.set("jobs-dlq", "MessageRetentionPeriod", "345600") }, "warning dlq-retention"},
+		"backoff outlasts retention":      {func(p *patient) { p.set("jobs", "MessageRetentionPeriod", "3600"); p.Retry.Base = 15 * time.Minute }, "error backoff"},
+		"timeouts outlast retention":      {func(p *patient) { p.set("jobs", "MessageRetentionPeriod", "600") }, "warning backoff"},
+		"DLQ has a DLQ":                   {func(p *patient) { p.must(nil, p.CreateQueue("deeper", nil)); p.redrive("jobs-dlq", "deeper", 5) }, "warning dlq-chain"},
+		"allow policy excludes us":        {func(p *patient) { p.set("jobs-dlq", "RedriveAllowPolicy", `{"redrivePermission":"denyAll"}`) }, "error allow-policy"},
+		"source confined to a VPC":        {func(p *patient) { p.set("jobs", "Policy", vpcPolicy("SQS:Send*", "")) }, "error vpc-policy"},
+		"DLQ confined to a VPC":           {func(p *patient) { p.set("jobs-dlq", "Policy", vpcPolicy("sqs:*", "")) }, "error vpc-policy"},
+		"VPC rule exempts SQS":            {func(p *patient) { p.set("jobs-dlq", "Policy", vpcPolicy("sqs:*", exempt)) }, ""},
+		"VPC rule binds only consumers":   {func(p *patient) { p.set("jobs", "Policy", vpcPolicy("sqs:ReceiveMessage", "")) }, ""},
+		"only the source has a key":       {func(p *patient) { p.set("jobs", "KmsMasterKeyId", "alias/aws/sqs") }, "warning kms"},
+		"key cannot be read":              {func(p *patient) { p.set("jobs-dlq", "KmsMasterKeyId", "alias/jobs") }, "unchecked kms"},
+		"keys forgotten before a redrive": {func(p *patient) { p.KeyRetention = time.Hour }, "warning idempotency"},
+
+		"no alarm":                 {(*patient).deleteAlarms, "error alarm"},
+		"alarm on messages sent":   {onlyAlarm(func(a *alarm) { a.MetricName = new(metricSent) }), "error alarm-metric"},
+		"alarm the wrong way":      {onlyAlarm(func(a *alarm) { a.ComparisonOperator = "LessThanThreshold" }), "error alarm-metric"},
+		"alarm waits for ten":      {onlyAlarm(func(a *alarm) { a.Threshold = new(10.0) }), "warning alarm"},
+		"alarm has no action":      {onlyAlarm(func(a *alarm) { a.AlarmActions = nil }), "error alarm-action"},
+		"somebody else's alarm":    {onlyAlarm(func(a *alarm) { a.AlarmName = new("dead letters") }), ""},
+		"the first alarm is muted": {func(p *patient) { p.putAlarm(func(a *alarm) { a.ActionsEnabled = new(false) }) }, "error alarm-action"},
+		"topic deleted": {func(p *patient) {
+			p.must(p.sns().DeleteTopic(p.t.Context(), &sns.DeleteTopicInput{TopicArn: new(topicARN)}))
+		}, "error topic"},
+		"topic under AWS's key": {func(p *patient) { p.setTopic("KmsMasterKeyId", "alias/aws/sns") }, "warning topic"},
+		"topic shuts CloudWatch out": {func(p *patient) {
+			p.setTopic("Policy", `{"Statement":[{"Effect":"Allow","Principal":{"Service":"events.amazonaws.com"},"Action":"sns:Publish"}]}`)
+		}, "error topic"},
+		"topic names CloudWatch": {func(p *patient) {
+			p.setTopic("Policy", `{"Statement":[{"Effect":"Allow","Principal":{"Service":["cloudwatch.amazonaws.com"]},"Action":"sns:Publish"}]}`)
+		}, ""},
+		"no subscription":      {reapply("new"), "error subscription"},
+		"none is confirmed":    {reapply("new", "a@example.com"), "error subscription"},
+		"one is not confirmed": {reapply("oncall", "a@example.com"), "warning subscription"},
+
+		"store is damaged":     {func(p *patient) { p.must(nil, os.WriteFile(p.Store.Path, []byte(strings.Repeat("text", 99)), 0o600)) }, "error store"},
+		"records are not here": {func(p *patient) { p.must(p.DeadLetter("jobs", emulator.Message{Body: "x"})) }, "warning store"},
+
+		"may not read the queue":  {denying(func(c emulator.Call) bool { return c.Queue == "jobs" }), "unchecked queue"},
+		"may not read the DLQ":    {denying(func(c emulator.Call) bool { return c.Queue == "jobs-dlq" }), "unchecked dlq"},
+		"may not read the alarms": {denying(func(c emulator.Call) bool { return c.Service == "cloudwatch" }), "unchecked alarm"},
+		"may not read the topic":  {denying(func(c emulator.Call) bool { return c.Service == "sns" }), "unchecked topic"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPatient(t, "jobs")
+			c.harm(p)
+			p.wantTrouble(slices.DeleteFunc([]string{c.want}, func(s string) bool { return s == "" })...)
+		})
+	}
+}
+
+func reapply(topic string, subscribers ...string) func(*patient) {
+	return func(p *patient) {
+		p.alarms.Topic, p.alarms.Subscribers = topic, subscribers
+		p.must(alarms.New(p.AWSConfig()).Apply(p.t.Context(), p.alarms))
+	}
+}
+
+func TestFIFOBatchingIsNamedAsARiskOnFIFOQueuesOnly(t *testing.T) {
+	for queue, want := range map[string][]string{"jobs": nil, "jobs.fifo": {"warning fifo-batch"}} {
+		p := newPatient(t, queue)
+		p.FIFOBatch = true
+		p.wantTrouble(want...)
+	}
+}
+
+func TestRetriesFollowTheBackoffAndTheBreaker(t *testing.T) {
+	p := newPatient(t, "jobs")
+	p.Retry = worker.Backoff{Base: 10 * time.Second, Max: 30 * time.Second}
+	for hold, outage := range map[time.Duration]int{0: 90, 15 * time.Minute: 3600} {
+		p.Hold = hold
+		want := &Retries{Attempts: 5, Delays: []int{10, 20, 30, 30}, Backoff: 90, Outage: outage, Breaker: hold > 0}
+		if diff := cmp.Diff(want, p.wantTrouble().Retries); diff != "" {
+			t.Error(diff)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+const (
+	manyReceives     = 100
+	longestRetention = 14 * 24 * time.Hour
+)
+
+func (e *exam) checkRedrivePolicy(ctx context.Context) bool {
+	if policy := e.source.Redrive; policy != nil {
+		e.pass("redrive-policy", "Failed messages go to %s.", policy.DLQ.Name)
+		return true
+	}
+	finding := Finding{
+		Check: "redrive-policy", Severity: Error,
+		Summary: e.Queue.Name + " has no redrive policy.",
+		Reason:  fmt.Sprintf("A failing message is retried for %s and then deleted, and nobody is told.", termtext.Duration(e.source.Retention)),
+		Fix:     e.setup(""),
+	}
+	// If the look-up is refused, the general advice stands.
+	if sources, _ := queueinfo.Sources(ctx, e.sqs, e.source.URL); len(sources) > 0 {
+		finding.Reason = "It is a dead-letter queue itself, and --queue means the source."
+		finding.Fix = "sqsward doctor --queue " + path.Base(sources[0])
+	}
+	e.add(finding)
+	return false
+}
+
+func (e *exam) checkMaxReceives() {
+	count := e.source.Redrive.MaxReceives
+	finding := Finding{Check: "max-receives", Severity: Warning, Summary: fmt.Sprintf("maxReceiveCount is %d.", count), Fix: e.setup(" --max-receives 5")}
+	switch {
+	case count == 1:
+		finding.Reason = "Nothing is retried: one timeout, crash or deployment dead-letters a good message."
+	case count > manyReceives:
+		finding.Reason = "A bad message is received that many times before anyone hears of it."
+	default:
+		e.pass(finding.Check, "A message gets %d attempts.", count)
+		return
+	}
+	e.add(finding)
+}
+
+func (e *exam) checkRetention(dlq queueinfo.Info) {
+	have, source := termtext.Duration(dlq.Retention), termtext.Duration(e.source.Retention)
+	if dlq.Retention > e.source.Retention || (dlq.FIFO() && dlq.Retention == longestRetention) {
+		e.pass("dlq-retention", "%s keeps messages for %s, and %s for %s.", dlq.Name, have, e.source.Name, source)
+		return
+	}
+	finding := Finding{
+		Check: "dlq-retention", Severity: Warning,
+		Summary: fmt.Sprintf("%s keeps messages for %s, no longer than the %s of %s.", dlq.Name, have, source, e.source.Name),
+		Reason:  "A message's age runs from its first send, so one that waited long can expire as it arrives.",
+		Fix:     e.setup(" --dlq-retention 14d"),
+	}
+	if dlq.FIFO() {
+		finding.Reason = "Dead letters wait for a person, and so need longer than messages that wait for a worker."
+	}
+	if e.source.Retention == longestRetention {
+		finding.Fix = "14d is the most that SQS allows, so shorten the source's: " + e.setup(" --retention 10d")
+	}
+	e.add(finding)
+}
+
+func (e *exam) checkChain(dlq queueinfo.Info) {
+	if dlq.Redrive == nil {
+		e.pass("dlq-chain", "%s has no redrive policy of its own.", dlq.Name)
+		return
+	}
+	e.add(Finding{
+		Check: "dlq-chain", Severity: Warning,
+		Summary: fmt.Sprintf("%s has a redrive policy of its own, to %s.", dlq.Name, dlq.Redrive.DLQ.Name),
+		Reason:  "Dead letters keep their receive count and each look adds to it, so listing them moves them on.",
+		Fix:     fmt.Sprintf(`aws sqs set-queue-attributes --queue-url %s --attributes '{"RedrivePolicy":""}' --region %s`, dlq.URL, e.aws.Region),
+	})
+}
+
+func (e *exam) checkAllowPolicy(dlq queueinfo.Info) {
+	if dlq.Allow.Admits(e.source.ARN()) {
+		e.pass("allow-policy", "%s takes dead letters from %s.", dlq.Name, e.source.Name)
+		return
+	}
+	e.add(Finding{
+		Check: "allow-policy", Severity: Error,
+		Summary: fmt.Sprintf("The redrive allow policy of %s excludes %s.", dlq.Name, e.source.Name),
+		Reason:  "The source is not permitted to use it as its dead-letter queue, and SQS will refuse the next change to its redrive policy.",
+		Fix:     e.setup(""),
+	})
+}
+
+func (e *exam) checkFIFO() {
+	if !e.source.FIFO() {
+		return
+	}
+	e.add(Finding{
+		Check: "fifo-order", Severity: Note,
+		Summary: "Dead-lettering breaks a FIFO group's order.",
+		Reason:  "Once a message is dead-lettered those behind it run, and a redrive puts it after them.",
+		Fix:     "Where order must hold, have the handler refuse a message whose predecessor it has not seen.",
+	})
+	if !e.FIFOBatch {
+		e.pass("fifo-batch", "Messages are received one at a time, so only a failing one spends attempts.")
+		return
+	}
+	e.add(Finding{
+		Check: "fifo-batch", Severity: Warning,
+		Summary: "FIFO batching is on.",
+		Reason:  "Messages received behind a failing one spend their attempts with it, and can be dead-lettered untried.",
+		Fix:     "Turn fifo_batch off, unless the saving in requests is worth that.",
+	})
+}
+
+func (e *exam) checkIdempotency(dlq queueinfo.Info) {
+	switch {
+	case e.KeyRetention == 0:
+	case e.KeyRetention >= dlq.Retention:
+		e.pass("idempotency", "Keys are remembered for as long as a dead letter can wait.")
+	default:
+		e.add(Finding{
+			Check: "idempotency", Severity: Warning,
+			Summary: fmt.Sprintf("Keys are remembered for %s, but dead letters wait for up to %s.", termtext.Duration(e.KeyRetention), termtext.Duration(dlq.Retention)),
+			Reason:  "A late redrive of a duplicate would do its work again.",
+			Fix:     "Set idempotency.retention to 15d.",
+		})
+	}
+}

@@ -1,0 +1,64 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+)
+
+// Options changes how Apply goes about its work.
+type Options struct {
+	DryRun bool
+	// Confirm is asked before a change that would make SQS delete messages, and
+	// stops Apply by returning an error. Nil refuses every such change.
+	Confirm func(question string) error
+}
+
+// Apply compares a queue, its dead-letter queue and their alarms with what
+// exists, and makes up the difference. After a failure it returns the changes
+// that were made; running it again goes on from there.
+func Apply(ctx context.Context, cfg aws.Config, spec Spec, options Options) ([]plan.Change, error) {
+	client := sqs.NewFromConfig(cfg)
+	now, err := spec.find(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	want, err := spec.layout(now)
+	if err != nil {
+		return nil, err
+	}
+	queues := &queuePlanner{client: client, account: spec.Queue.Account, want: want, now: now}
+	if err := queues.plan(); err != nil {
+		return nil, err
+	}
+	for _, loss := range queues.losses {
+		if err := options.confirm(loss); err != nil {
+			return nil, err
+		}
+	}
+	changes, err := queues.steps.Run(ctx, options.DryRun)
+	if err != nil || want.alarms == nil {
+		return changes, err
+	}
+	want.alarms.DryRun = options.DryRun
+	alarmChanges, err := alarms.New(cfg).Apply(ctx, *want.alarms)
+	if err != nil {
+		err = fmt.Errorf("alarms of %s (--no-alarms goes without): %w", spec.Queue.Name, err)
+	}
+	return append(changes, alarmChanges...), err
+}
+
+func (o Options) confirm(loss string) error {
+	switch {
+	case o.DryRun:
+		return nil
+	case o.Confirm == nil:
+		return plan.Refuse("%s", loss)
+	}
+	return o.Confirm(loss)
+}

@@ -1,0 +1,192 @@
+package provision
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/subscription"
+)
+
+// regionMark stands for the Region in dashboards and descriptions until a template fills it in.
+const regionMark = "@region@"
+
+// blueprint is what Apply would make in an empty account, each shared resource
+// once. An id is a resource's name within a template, in snake_case.
+type blueprint struct {
+	queues        []*plannedQueue
+	topics        []*plannedTopic
+	subscriptions []plannedSubscription
+	alarms        []plannedAlarm
+	dashboards    []plannedDashboard
+	table         string
+
+	ids map[string]bool
+}
+
+type plannedQueue struct {
+	queue
+	id          string
+	dlq         *plannedQueue // of a source
+	maxReceives int
+	sources     []string // of a DLQ
+}
+
+type plannedTopic struct {
+	id, name string
+	arn      string // set if the topic is somebody else's to make
+}
+
+type plannedSubscription struct {
+	id                 string
+	topic              *plannedTopic
+	protocol, endpoint string
+}
+
+// secret says that the endpoint must be a template's input, not part of its text.
+func (s plannedSubscription) secret() bool { return strings.HasPrefix(s.protocol, "http") }
+
+func (s plannedSubscription) inputDescription() string {
+	endpoint, _ := url.Parse(s.endpoint) // validated with the layout
+	return "The URL at " + endpoint.Hostname() + " that receives alarms."
+}
+
+type plannedAlarm struct {
+	*cloudwatch.PutMetricAlarmInput
+	id    string
+	topic *plannedTopic
+}
+
+type plannedDashboard struct {
+	id, name, body string
+}
+
+func (s Stack) blueprint() (*blueprint, error) {
+	longest := map[string]time.Duration{}
+	for _, spec := range s.Queues {
+		dlq := spec.dlqName(nil)
+		longest[dlq] = max(longest[dlq], cmp.Or(spec.Retention, defaultRetention))
+	}
+	b := &blueprint{table: s.Table, ids: map[string]bool{}}
+	for _, spec := range s.Queues {
+		l, err := spec.layout(found{sharersRetention: longest[spec.dlqName(nil)]})
+		if err != nil {
+			return nil, err
+		}
+		if err := b.addQueues(l); err != nil {
+			return nil, err
+		}
+		if l.alarms != nil {
+			b.addAlarms(*l.alarms)
+		}
+	}
+	return b, nil
+}
+
+func (b *blueprint) addQueues(l layout) error {
+	dlq, err := b.addQueue(l.dlq, true)
+	if err != nil {
+		return err
+	}
+	if dlq.sources = append(dlq.sources, l.source.name); len(dlq.sources) > maxAllowedSources {
+		return plan.Refuse("SQS can list only %d source queues for %s; set them up in groups, each with its own --dlq", maxAllowedSources, dlq.name)
+	}
+	source, err := b.addQueue(l.source, false)
+	if err != nil {
+		return err
+	}
+	source.dlq, source.maxReceives = dlq, l.maxReceives
+	return nil
+}
+
+func (b *blueprint) addQueue(q queue, isDLQ bool) (*plannedQueue, error) {
+	i := slices.IndexFunc(b.queues, func(p *plannedQueue) bool { return p.name == q.name })
+	if i < 0 {
+		b.queues = append(b.queues, &plannedQueue{queue: q, id: b.id(q.name, "queue")})
+		return b.queues[len(b.queues)-1], nil
+	}
+	if b.queues[i].dlq != nil || !isDLQ {
+		return nil, plan.Refuse("%s would be made twice, as it is both a source queue and another's dead-letter queue, or is in two Regions; emit one queue at a time with --queue", q.name)
+	}
+	return b.queues[i], nil
+}
+
+func (b *blueprint) addAlarms(cfg alarms.Config) {
+	topic := b.addTopic(cfg)
+	for _, endpoint := range cfg.Subscribers {
+		if slices.ContainsFunc(b.subscriptions, func(s plannedSubscription) bool { return s.topic == topic && s.endpoint == endpoint }) {
+			continue
+		}
+		protocol, _ := subscription.Protocol(endpoint) // validated with the layout
+		b.subscriptions = append(b.subscriptions, plannedSubscription{b.id(topic.name, protocol+"_subscription"), topic, protocol, endpoint})
+	}
+	definitions := alarms.Definitions(cfg, regionMark)
+	for _, kind := range slices.Sorted(maps.Keys(definitions)) {
+		name := *definitions[kind].AlarmName
+		if !slices.ContainsFunc(b.alarms, func(a plannedAlarm) bool { return *a.AlarmName == name }) {
+			b.alarms = append(b.alarms, plannedAlarm{definitions[kind], b.id(name, "alarm"), topic})
+		}
+	}
+	if !cfg.NoDashboard {
+		name, body := alarms.Dashboard(cfg, regionMark)
+		b.dashboards = append(b.dashboards, plannedDashboard{b.id(cfg.Queue, "dashboard"), name, body})
+	}
+}
+
+func (b *blueprint) addTopic(cfg alarms.Config) *plannedTopic {
+	topic := &plannedTopic{name: cfg.TopicName()}
+	if arn.IsARN(cfg.Topic) {
+		topic.arn = cfg.Topic
+	}
+	if i := slices.IndexFunc(b.topics, func(t *plannedTopic) bool { return t.name == topic.name && t.arn == topic.arn }); i >= 0 {
+		return b.topics[i]
+	}
+	topic.id = b.id(topic.name, "topic")
+	b.topics = append(b.topics, topic)
+	return topic
+}
+
+var separators = regexp.MustCompile(`[^a-z0-9]+`)
+
+// id is unique even without its underscores, which CloudFormation does not allow.
+func (b *blueprint) id(name, kind string) string {
+	stem := strings.Trim(separators.ReplaceAllString(strings.ToLower(strings.TrimPrefix(name, "sqsward-"))+"_"+kind, "_"), "_")
+	if stem[0] <= '9' {
+		stem = "q_" + stem
+	}
+	id := stem
+	for n := 2; b.ids[pascalCase(id)]; n++ {
+		id = stem + "_" + strconv.Itoa(n)
+	}
+	b.ids[pascalCase(id)] = true
+	return id
+}
+
+func pascalCase(id string) string {
+	var words strings.Builder
+	for word := range strings.SplitSeq(id, "_") {
+		words.WriteString(strings.ToUpper(word[:1]) + word[1:])
+	}
+	return words.String()
+}
+
+// typed turns an attribute into the number or boolean that templates expect.
+func typed(attribute, value string) any {
+	if attribute == attributeKMSKey {
+		return value
+	}
+	if n, err := strconv.Atoi(value); err == nil {
+		return n
+	}
+	return value == "true"
+}

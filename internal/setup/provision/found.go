@@ -1,0 +1,112 @@
+package provision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+)
+
+// found is what exists of a Spec. The zero value is an empty account.
+type found struct {
+	source, dlq      *queueinfo.Info
+	sharers          []string      // the DLQ's other sources
+	sharersRetention time.Duration // the longest among them
+}
+
+func (s Spec) find(ctx context.Context, client *sqs.Client) (now found, err error) {
+	if now.source, err = findQueue(ctx, client, s.Queue); err != nil {
+		return now, err
+	}
+	if now.source != nil && now.source.Redrive == nil {
+		// A policy on a DLQ would move its dead letters on whenever someone looks at them.
+		if sources, _ := queueinfo.Sources(ctx, client, now.source.URL); len(sources) > 0 {
+			return now, plan.Refuse("%s is a dead-letter queue, and --queue means the source: pass --queue %s", s.Queue.Name, path.Base(sources[0]))
+		}
+	}
+	dlq := queueinfo.Address{Account: s.Queue.Account, Name: s.dlqName(now.source)}
+	if err := s.check(dlq.Name); err != nil {
+		return now, err
+	}
+	if now.dlq, err = findQueue(ctx, client, dlq); now.dlq == nil {
+		return now, err
+	}
+	sources, err := queueinfo.Sources(ctx, client, now.dlq.URL)
+	if err != nil {
+		return now, fmt.Errorf("list the sources of %s: %w", dlq.Name, err)
+	}
+	for _, sourceURL := range sources {
+		address, err := queueinfo.ParseURL(sourceURL)
+		if err != nil || address.Name == s.Queue.Name {
+			continue
+		}
+		now.sharers = append(now.sharers, address.Name)
+		// Another team's queue may be closed to us, and only refines a threshold.
+		if sharer, err := queueinfo.Read(ctx, client, sourceURL); err == nil {
+			now.sharersRetention = max(now.sharersRetention, sharer.Retention)
+		}
+	}
+	return now, nil
+}
+
+// findQueue returns nil if there is no such queue.
+func findQueue(ctx context.Context, client *sqs.Client, address queueinfo.Address) (*queueinfo.Info, error) {
+	info, err := queueinfo.Find(ctx, client, address)
+	if _, missing := errors.AsType[*types.QueueDoesNotExist](err); missing {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read queue %s: %w", address.Name, err)
+	}
+	return &info, nil
+}
+
+func (now found) watch(cfg alarms.Config, source, dlq string, retention, dlqRetention time.Duration) alarms.Config {
+	cfg.Queue, cfg.DLQ, cfg.SharedWith = source, dlq, now.sharers
+	cfg.QueueRetention, cfg.DLQRetention = retention, dlqRetention
+	return cfg
+}
+
+// Watched is the alarms of queues as they are.
+type Watched struct {
+	alarms.Config
+	// Missing is set if the queues are gone or not linked. Config then has the
+	// names that setup would use, so that alarms can still be read and deleted.
+	Missing error
+	// OtherDLQ means that the queue works, with another DLQ than the one asked for.
+	OtherDLQ bool
+}
+
+// Watch completes spec.Alarms, for commands that leave the queues alone. Advice
+// names the queue by selector, the flags that reach it.
+func Watch(ctx context.Context, client *sqs.Client, spec Spec, selector string) (Watched, error) {
+	now, err := spec.find(ctx, client)
+	if err != nil {
+		return Watched{}, err
+	}
+	name, dlq := spec.Queue.Name, spec.dlqName(now.source)
+	w := Watched{Config: now.watch(*spec.Alarms, name, dlq, 0, 0)}
+	w.OtherDLQ = now.source != nil && now.source.Redrive != nil && now.source.Redrive.DLQ.Name != dlq
+	switch {
+	case now.source == nil:
+		w.Missing = plan.Refuse("queue %s does not exist in %s: check the name, --region and --profile, or run sqsward setup %s", name, client.Options().Region, selector)
+	case now.source.Redrive == nil || now.dlq == nil:
+		w.Missing = plan.Refuse("queue %s has no dead-letter queue: run sqsward setup %s", name, selector)
+	case w.OtherDLQ:
+		w.Missing = plan.Refuse("dead letters of %s go to %s, not %s: leave --dlq out, or pass it to sqsward setup", name, now.source.Redrive.DLQ.Name, dlq)
+	default:
+		w.QueueRetention, w.DLQRetention = max(now.source.Retention, now.sharersRetention), now.dlq.Retention
+	}
+	if err := w.Validate(); err != nil {
+		return Watched{}, plan.Refusal(err.Error())
+	}
+	return w, nil
+}

@@ -1,0 +1,171 @@
+// Package provision makes and mends queues, their dead-letter queues, their
+// alarms and the store's table, or describes them for other tools to make.
+package provision
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+const (
+	defaultMaxReceives = 5
+	defaultRetention   = 4 * 24 * time.Hour // SQS's own
+	longestRetention   = 14 * 24 * time.Hour
+
+	attributeRetention = "MessageRetentionPeriod"
+	attributeKMSKey    = "KmsMasterKeyId"
+	attributeRedrive   = "RedrivePolicy"
+	attributeAllow     = "RedriveAllowPolicy"
+)
+
+// Stack is everything that one configuration needs.
+type Stack struct {
+	Queues []Spec
+	Table  string // the store's DynamoDB table, if it has one
+}
+
+// Spec is what was asked of one queue. A zero field asks for nothing: a new
+// queue gets the default, and an existing one keeps what it has.
+type Spec struct {
+	Queue        queueinfo.Address
+	DLQ          string
+	MaxReceives  int
+	Visibility   time.Duration
+	Retention    time.Duration
+	DLQRetention time.Duration
+	KMSKey       string
+	ContentDedup bool
+
+	// Alarms is nil for none. Its queue names and retentions are filled in.
+	Alarms *alarms.Config
+}
+
+// layout is a Spec worked out against what exists. Apply and the templates both
+// start from it.
+type layout struct {
+	source, dlq queue
+	maxReceives int
+	alarms      *alarms.Config
+}
+
+// queue has the attributes that matter, apart from the two policies, which
+// need ARNs.
+type queue struct {
+	name       string
+	attributes map[string]string
+}
+
+// DLQName is the dead-letter queue that a queue gets unless told otherwise.
+func DLQName(queue string) string {
+	if base, fifo := strings.CutSuffix(queue, ".fifo"); fifo {
+		return base + "-dlq.fifo"
+	}
+	return queue + "-dlq"
+}
+
+func (s Spec) dlqName(source *queueinfo.Info) string {
+	if s.DLQ == "" && source != nil && source.Redrive != nil {
+		return source.Redrive.DLQ.Name
+	}
+	return cmp.Or(s.DLQ, DLQName(s.Queue.Name))
+}
+
+func (s Spec) check(dlq string) error {
+	if err := queueinfo.CheckName(s.Queue.Name); err != nil {
+		return plan.Refusal(err.Error())
+	}
+	switch err := queueinfo.CheckName(dlq); {
+	case err != nil:
+		return plan.Refuse("dead-letter queue: %v; name another with --dlq", err)
+	case dlq == s.Queue.Name:
+		return plan.Refuse("%s cannot be its own dead-letter queue; name another with --dlq", dlq)
+	case s.Queue.FIFO() != queueinfo.Address{Name: dlq}.FIFO():
+		return plan.Refuse("%s and its dead-letter queue %s must both be FIFO or both be standard; try --dlq %s", s.Queue.Name, dlq, DLQName(s.Queue.Name))
+	case s.ContentDedup && !s.Queue.FIFO():
+		return plan.Refuse("only FIFO queues deduplicate; name the queue %s.fifo, or turn setup.content_dedup off", s.Queue.Name)
+	}
+	return nil
+}
+
+func (s Spec) layout(now found) (layout, error) {
+	l := layout{
+		source:      queue{s.Queue.Name, map[string]string{}},
+		dlq:         queue{s.dlqName(now.source), map[string]string{}},
+		maxReceives: cmp.Or(s.MaxReceives, defaultMaxReceives),
+	}
+	if err := s.check(l.dlq.name); err != nil {
+		return layout{}, err
+	}
+	retention, dlqKey := cmp.Or(s.Retention, defaultRetention), s.KMSKey
+	if now.source != nil {
+		retention = cmp.Or(s.Retention, now.source.Retention)
+		if now.source.Redrive != nil {
+			l.maxReceives = cmp.Or(s.MaxReceives, now.source.Redrive.MaxReceives)
+		}
+		if now.dlq == nil {
+			dlqKey = cmp.Or(dlqKey, now.source.KMSKey) // dead letters are as secret as live ones
+		}
+	}
+	if len(now.sharers) > 0 && now.dlq.KMSKey != "" {
+		dlqKey = "" // the other queues' operators may be unable to use a new key
+	}
+	retention = max(retention, now.sharersRetention)
+	dlqRetention, err := s.dlqRetention(now.dlq, retention)
+	if err != nil {
+		return layout{}, err
+	}
+
+	l.source.setSeconds("VisibilityTimeout", s.Visibility)
+	l.source.setSeconds(attributeRetention, s.Retention)
+	l.source.set(attributeKMSKey, s.KMSKey)
+	l.dlq.setSeconds(attributeRetention, dlqRetention)
+	l.dlq.set(attributeKMSKey, dlqKey)
+	if s.Queue.FIFO() {
+		l.source.set("FifoQueue", "true")
+		l.dlq.set("FifoQueue", "true")
+	}
+	if s.ContentDedup {
+		l.source.set("ContentBasedDeduplication", "true")
+	}
+	if s.Alarms != nil {
+		l.alarms = new(now.watch(*s.Alarms, l.source.name, l.dlq.name, retention, dlqRetention))
+		if err := l.alarms.Validate(); err != nil {
+			return layout{}, plan.Refusal(err.Error())
+		}
+	}
+	return l, nil
+}
+
+// dlqRetention outlasts the source's, because on a standard queue a message's
+// clock keeps running after the move.
+func (s Spec) dlqRetention(dlq *queueinfo.Info, sourceRetention time.Duration) (time.Duration, error) {
+	switch {
+	case s.DLQRetention == 0 && dlq != nil && dlq.Retention > sourceRetention:
+		return dlq.Retention, nil
+	case s.DLQRetention == 0:
+		return longestRetention, nil
+	case s.DLQRetention <= sourceRetention && s.DLQRetention < longestRetention && !s.Queue.FIFO():
+		return 0, plan.Refuse("a dead letter could expire on arrival: the dead-letter queue would keep messages %s and its source keeps them %s; raise --dlq-retention",
+			termtext.Duration(s.DLQRetention), termtext.Duration(sourceRetention))
+	}
+	return s.DLQRetention, nil
+}
+
+func (q queue) set(attribute, value string) {
+	if value != "" {
+		q.attributes[attribute] = value
+	}
+}
+
+func (q queue) setSeconds(attribute string, d time.Duration) {
+	if d > 0 {
+		q.set(attribute, strconv.Itoa(int((d+time.Second-1)/time.Second)))
+	}
+}

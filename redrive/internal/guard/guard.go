@@ -1,0 +1,229 @@
+// Package guard decides when a redrive starts, speeds up, pauses and stops. It
+// is a pure state machine: samples go in, steps come out, and it has no clock.
+//
+// While messages move, SQS's stale counts cannot tell a bounce from a late
+// update. So the guard never judges a running task. It pauses on a suspicion,
+// which costs only time, and judges once the counts have come to rest. Each
+// false alarm makes it slower to suspect, which fits it to the day's lag.
+package guard
+
+import (
+	"time"
+
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+)
+
+// Config describes one redrive.
+type Config struct {
+	Depth  int             // of the dead-letter queue, before anything moved
+	Source queueinfo.Depth // of the destination, before anything moved
+
+	Rate       int // messages a second, at first
+	MaxRate    int // what a ramp may raise Rate to; zero means no ramp
+	MaxBacklog int // visible messages at the destination above which to pause
+	Tolerance  float64
+	Settle     time.Duration // the longest that a count may lag
+	// For how long a destination keeps each message from its consumer. They differ only if there are several.
+	ShortestDelay, LongestDelay time.Duration
+
+	Canary   bool // a trial batch has just been moved, and must pass first
+	Attached bool // a task is running already
+	Observe  bool // judge the task when it ends, but never start or cancel one
+}
+
+// Sample is one reading of the counts, any of which may be stale.
+type Sample struct {
+	At     time.Duration // since the redrive began
+	Task   TaskState
+	Moved  int // by the canary and every task so far
+	ToMove int // the first task's own count of the dead letters; zero if unknown
+	DLQ    int
+	Source queueinfo.Depth
+	Failed int // canary messages whose records say that they failed for good
+}
+
+// TaskState is the state of the latest move task.
+type TaskState int
+
+// The states of a task. One that was cancelled leaves TaskNone.
+const (
+	TaskNone TaskState = iota
+	TaskActive
+	TaskCompleted
+)
+
+// Action is what the caller must do next.
+type Action int
+
+// The actions. After Start, samples must show TaskActive until the task ends.
+const (
+	Wait Action = iota
+	Start
+	Cancel
+	Finish
+)
+
+// Step answers a sample.
+type Step struct {
+	Action  Action
+	Outcome Outcome // of Finish
+}
+
+// Hold is why no task is running, or why the running one is being cancelled.
+type Hold string
+
+// The holds. Their text is published in events.
+const (
+	HoldNone     Hold = ""
+	HoldCanary   Hold = "canary"
+	HoldReturns  Hold = "returns"  // messages seem to be coming back
+	HoldStalled  Hold = "stalled"  // the consumer takes messages and does not finish them
+	HoldOverrun  Hold = "overrun"  // the task should have ended, and its count stands still
+	HoldBacklog  Hold = "backlog"  // the destination has too many waiting
+	HoldRamp     Hold = "ramp"     // a new rate needs a new task
+	HoldSettling Hold = "settling" // everything has moved
+)
+
+// Outcome is how a redrive ended.
+type Outcome int
+
+// The outcomes. All but the first two are inconclusive.
+const (
+	Healthy Outcome = iota + 1
+	Bounced
+	Unconsumed // nothing takes messages from the destination
+	Unfinished // the consumer is working, and has not got through them
+	Stalled    // the consumer took messages and finishes none
+	LeftBehind // the task ended with dead letters unmoved
+	Drowned    // other failures are too many to tell whether ours came back
+	Crowded    // the destination's own traffic is too much to tell whether ours have left
+)
+
+type phase int
+
+const (
+	ready phase = iota
+	moving
+	cancelling
+	holding
+)
+
+// Machine guards one redrive.
+type Machine struct {
+	cfg    Config
+	ledger ledger
+
+	phase phase
+	since time.Duration // when the phase began
+	rate  int
+	hold  Hold
+	run   run
+	rest  rest
+
+	// How long the counts, and the consumer, get before either is suspected.
+	countLag, workTime time.Duration
+	// slowStarter is set once a task that seemed to overrun had not begun at all.
+	slowStarter bool
+}
+
+// New returns a machine that waits for its first sample.
+func New(cfg Config) *Machine {
+	cfg.Settle += cfg.LongestDelay // news of a moved message is late by both
+	return &Machine{
+		cfg:      cfg,
+		ledger:   newLedger(cfg),
+		rate:     cfg.Rate,
+		countLag: min(2*time.Second, cfg.Settle),
+		workTime: min(shortestWatch, max(cfg.Settle, 3*time.Second)),
+	}
+}
+
+// Next takes the latest sample and says what to do.
+func (m *Machine) Next(s Sample) Step {
+	m.extendReach(s)
+	m.ledger.record(s)
+	switch m.phase {
+	case ready:
+		return m.begin()
+	case moving:
+		return m.whileMoving(s.Task)
+	case cancelling:
+		if s.Task == TaskCompleted || m.allMoved() {
+			m.hold = HoldSettling
+		}
+		if s.Task == TaskActive {
+			return Step{}
+		}
+		m.beginHold(m.hold)
+	}
+	return m.whileHolding(s.Failed)
+}
+
+// Status is what the machine believes after its latest sample.
+type Status struct {
+	Total    int // dead letters at the start
+	Vanished int // at least so many left without being moved; if any did, Moved runs high
+	Moved    int
+	CameBack int // an estimate, kept low while the counts may lag
+	Pending  int // moved, and perhaps still at the destination
+	Rate     int
+	Hold     Hold
+}
+
+// Status may be called at any time.
+func (m *Machine) Status() Status {
+	l := &m.ledger
+	cameBack := l.cameBack()
+	if m.phase == moving || m.phase == cancelling {
+		cameBack = l.surelyBack(m.countLag)
+	}
+	return Status{
+		Total: l.counted, Vanished: l.vanished, Moved: l.now.moved, CameBack: round(cameBack),
+		Pending: l.pending(), Rate: m.rate, Hold: m.hold,
+	}
+}
+
+func (m *Machine) begin() Step {
+	switch {
+	case m.cfg.Attached:
+		m.start()
+	case m.cfg.Canary:
+		m.beginHold(HoldCanary)
+	case m.ledger.now.source.Visible > m.cfg.MaxBacklog:
+		m.beginHold(HoldBacklog)
+	default:
+		return m.start()
+	}
+	return Step{}
+}
+
+func (m *Machine) enter(p phase, hold Hold) {
+	m.phase, m.hold, m.since = p, hold, m.ledger.now.at
+}
+
+func (m *Machine) elapsed() time.Duration { return m.ledger.now.at - m.since }
+
+func (m *Machine) allMoved() bool { return m.ledger.now.moved >= m.ledger.total }
+
+// tolerated is how many of so many messages may come back.
+func (m *Machine) tolerated(moved int) float64 { return m.cfg.Tolerance * float64(moved) }
+
+// few is how many messages never stop a task, however early they come back:
+// the oldest dead letters go first, and are the likeliest to be beyond help.
+func (m *Machine) few() float64 { return min(10, m.tolerated(m.ledger.total)) }
+
+// shortestWatch is the least time for which good news must last.
+const shortestWatch = 5 * time.Second
+
+// watchTime is how long good news must last to be believed before Settle has
+// passed. It goes by how late the dead-letter queue showed the first move.
+func (m *Machine) watchTime() time.Duration {
+	if !m.ledger.depthFell {
+		return m.cfg.Settle
+	}
+	return min(m.cfg.Settle, max(shortestWatch, 2*m.ledger.firstFallAfter))
+}
+
+func finish(outcome Outcome) Step { return Step{Action: Finish, Outcome: outcome} }
+
+func round(x float64) int { return int(x + 0.5) }
