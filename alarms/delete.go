@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 )
@@ -121,7 +122,7 @@ func (c *Client) planTopicDeletion(ctx context.Context, p *plan.Plan, cfg Config
 		ours, err := c.ownsTopic(ctx, topicARN)
 		switch {
 		case isMissingTopic(err):
-		case err != nil && !isDenied(err):
+		case err != nil && !awserr.IsAccessDenied(err):
 			return fmt.Errorf("read tags of topic %s: %w", name, err)
 		case !ours:
 			p.Keep("topic", name, notOurs)

@@ -11,8 +11,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/setup/subscription"
 )
 
@@ -94,7 +96,7 @@ func (c *Client) findAudience(ctx context.Context, cfg Config, alarm Alarm, resu
 		switch {
 		case isMissingTopic(err):
 			return "Topic " + topicName(action) + " does not exist. Run " + apply + " --topic " + topicName(action), nil
-		case isDenied(err):
+		case awserr.IsAccessDenied(err):
 			outOfSight = true
 		case err != nil:
 			return "", err
@@ -148,10 +150,8 @@ func (c *Client) awaitActions(ctx context.Context, alarm Alarm, after time.Time,
 			result.Outcome, result.Reason = Published, "CloudWatch published the notification. Check that it arrived."
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
+		if err := smithytime.SleepWithContext(ctx, time.Second); err != nil {
+			return err
 		}
 	}
 	return fmt.Errorf("its history showed nothing within %s", historyWait)

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	snstypes "github.com/aws/aws-sdk-go-v2/service/sns/types"
 
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
@@ -76,15 +77,10 @@ func (c *Client) checkTopic(ctx context.Context, topicARN string) error {
 		return plan.Refuse("topic %s does not exist; give a topic's name instead of its ARN to have it created", topicARN)
 	}
 	// Another account's topic may take alarms without letting us read it.
-	if err != nil && !isDenied(err) {
+	if err != nil && !awserr.IsAccessDenied(err) {
 		return fmt.Errorf("read topic %s: %w", topicARN, err)
 	}
 	return nil
-}
-
-func isDenied(err error) bool {
-	_, denied := errors.AsType[*snstypes.AuthorizationErrorException](err)
-	return denied
 }
 
 func isMissingTopic(err error) bool {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -125,7 +126,7 @@ func (r *Redrive) findRoute(ctx context.Context, destinationURL string) (route, 
 	sources, err := queueinfo.Sources(listing, r.client, dlq.URL)
 	urls := sources
 	switch {
-	case destinationURL != "" && (isDenial(err) || len(sources) > 0):
+	case destinationURL != "" && (awserr.IsAccessDenied(err) || len(sources) > 0):
 		urls = []string{destinationURL}
 	case err != nil:
 		return route{}, nil, err

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
+
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
@@ -42,7 +44,7 @@ func (f *follower) follow(ctx context.Context) (Result, error) {
 			return result, nil
 		}
 		if err == nil {
-			err = sleep(ctx, pollInterval)
+			err = smithytime.SleepWithContext(ctx, pollInterval)
 		}
 		if err != nil {
 			return f.abandon(ctx, err)

@@ -13,6 +13,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
@@ -115,7 +116,7 @@ func advise(t Task) string {
 	case strings.Contains(strings.ToUpper(reason), "KMS"):
 		return "a KMS key refused the task; it must be enabled, and the caller needs kms:Decrypt on the keys of both queues " +
 			"and kms:GenerateDataKey on the destination's"
-	case strings.Contains(reason, "AccessDenied"):
+	case awserr.MeansAccessDenied(reason):
 		return "the task acts as its caller, who needs sqs:ReceiveMessage, sqs:DeleteMessage and sqs:GetQueueAttributes on the dead-letter queue, " +
 			"sqs:SendMessage on the destination, and the use of their KMS keys; " +
 			"a queue policy that denies by aws:SourceVpc must exempt aws:CalledViaLast = sqs.amazonaws.com"

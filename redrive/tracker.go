@@ -12,7 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go"
+	smithytime "github.com/aws/smithy-go/time"
 
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
@@ -185,18 +187,13 @@ func isRefusal(err error) bool {
 	return answered && !retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
 }
 
-func isDenial(err error) bool {
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	return ok && strings.Contains(refusal.ErrorCode(), "AccessDenied")
-}
-
 func (t *tracker) explainRefusal(err error) error {
 	switch text := err.Error(); {
 	case strings.Contains(text, "configured as a Dead Letter Queue"):
 		return errNotADLQ(t.dlq)
 	case strings.Contains(text, "DestinationArn"):
 		return fmt.Errorf("%w: the destination %s does not exist; make it with sqsward setup, or name another with --to", ErrInvalid, t.destinationARN)
-	case isDenial(err):
+	case awserr.IsAccessDenied(err):
 		return fmt.Errorf("%w (a task also needs sqs:ReceiveMessage, sqs:DeleteMessage and sqs:GetQueueAttributes on %s, and sqs:SendMessage on the destination; "+
 			"if a queue policy admits only one VPC, run this inside it)", err, t.dlq.Name)
 	}
@@ -219,8 +216,8 @@ func (t *tracker) cancelAndWait(ctx context.Context) error {
 	var calls outage
 	for t.latest.Active() {
 		err := t.cancel(ctx)
-		if !isDenial(err) {
-			err = cmp.Or(err, sleep(ctx, pollInterval), t.poll(ctx))
+		if !awserr.IsAccessDenied(err) {
+			err = cmp.Or(err, smithytime.SleepWithContext(ctx, pollInterval), t.poll(ctx))
 		}
 		if t.latest.Active() && (calls.tooLong(err) || ctx.Err() != nil) {
 			return fmt.Errorf("the task on %s may still be moving messages, so run sqsward redrive cancel: %w", t.dlq.Name, cmp.Or(err, ctx.Err()))
@@ -241,16 +238,5 @@ func (o *outage) tooLong(err error) bool {
 	case o.since.IsZero():
 		o.since = time.Now()
 	}
-	return isDenial(err) || time.Since(o.since) >= outageLimit
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return awserr.IsAccessDenied(err) || time.Since(o.since) >= outageLimit
 }

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
+
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/failure"
 )
@@ -133,7 +135,7 @@ func (c *claim) renew(ctx context.Context) bool {
 		if err != nil {
 			return ctx.Err() != nil
 		}
-		if !sleep(ctx, claimRenewal) {
+		if smithytime.SleepWithContext(ctx, claimRenewal) != nil {
 			return true
 		}
 	}
@@ -152,7 +154,7 @@ func (c *claim) finish(messageID string) {
 func (c *claim) insist(ctx context.Context, done bool, life time.Duration) error {
 	for {
 		err := c.put(ctx, done, life)
-		if answered(err) || !sleep(ctx, claimRetry) {
+		if answered(err) || smithytime.SleepWithContext(ctx, claimRetry) != nil {
 			return err
 		}
 	}

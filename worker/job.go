@@ -33,8 +33,8 @@ type job struct {
 	why    error                   // set once the engine has interrupted it
 
 	result   result
-	note     failure.Note    // failed, interrupted
-	verdict  failure.Verdict // condemned
+	note     failure.Note      // failed, interrupted
+	verdict  failure.SkipRange // condemned
 	duration time.Duration
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
+
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/worker/internal/breaker"
 )
@@ -221,7 +223,7 @@ func (e *engine) awaitDownstream(ctx context.Context) {
 			e.log.Warn("waiting for the handler's endpoint before taking any message", "error", e.safeText(err))
 		}
 		e.publish(Status{Queue: e.address.Name, Breaker: BreakerClosed, WhyNotReady: "waiting for the handler's endpoint: " + e.safeText(err)}, time.Now())
-		if !sleep(ctx, checkInterval) {
+		if smithytime.SleepWithContext(ctx, checkInterval) != nil {
 			return
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	"syscall"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
+
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
@@ -42,7 +45,7 @@ func (e *engine) start(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return nil //nolint:nilerr // asked to stop before taking anything, which is a clean stop
-	case hasCode(err, deniedCodes):
+	case awserr.IsAccessDenied(err):
 		e.policy = policy{visibility: fallbackVisibility, denied: err}
 	case err != nil:
 		return fmt.Errorf("read queue %s: %w", e.address.Name, err)
@@ -79,7 +82,7 @@ func (e *engine) readAtStart(ctx context.Context) (queueinfo.Info, error) {
 		if failures == 1 && ctx.Err() == nil {
 			e.log.Warn("cannot read the queue; trying again", "error", e.safeText(err))
 		}
-		if !sleep(ctx, pollBackoff(failures)) {
+		if smithytime.SleepWithContext(ctx, pollBackoff(failures)) != nil {
 			return info, err
 		}
 	}
@@ -117,17 +120,5 @@ func (e *engine) adoptPolicy(info queueinfo.Info) {
 		e.log.Error("the queue's redrive policy was removed, so failing messages stay until they expire; run sqsward setup")
 	case e.policy.maxReceives != old.maxReceives || e.policy.visibility != old.visibility:
 		e.log.Info("queue settings changed", "visibility", e.policy.visibility, "max_receives", e.policy.maxReceives)
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

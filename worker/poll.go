@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/google/uuid"
 
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/worker/internal/intake"
 	"github.com/sqsward/sqsward/worker/internal/lease"
@@ -236,7 +237,7 @@ func (e *engine) noticeEmpty(p *poll) {
 	e.polls.notBefore = e.now.Add(attributesTimeout) // a poll opened now would hold up the exit
 	e.readQueue(func(info queueinfo.Info, err error) {
 		e.polls.notBefore = e.now
-		switch empty := hasCode(err, deniedCodes) || (err == nil && info.Depth.Total() == 0); {
+		switch empty := awserr.IsAccessDenied(err) || (err == nil && info.Depth.Total() == 0); {
 		case empty && e.idle():
 			e.log.Info("the queue is empty")
 			e.beginStop(nil)

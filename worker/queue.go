@@ -198,10 +198,7 @@ func (q *queue) renewCredentials(err error) error {
 	return err
 }
 
-var (
-	staleCredentialCodes = []string{"ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId", "UnrecognizedClientException", "InvalidSecurity"}
-	deniedCodes          = []string{"AccessDenied", "AccessDeniedException"}
-)
+var staleCredentialCodes = []string{"ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId", "UnrecognizedClientException", "InvalidSecurity"}
 
 func hasCode(err error, codes []string) bool {
 	apiErr, ok := errors.AsType[smithy.APIError](err)

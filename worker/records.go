@@ -58,9 +58,9 @@ func (r *records) observe(err error) error {
 }
 
 // verdict is what any worker has decided about m. In doubt there is none.
-func (r *records) verdict(ctx context.Context, m *Message) failure.Verdict {
+func (r *records) verdict(ctx context.Context, m *Message) failure.SkipRange {
 	if r.failing(time.Now()) {
-		return failure.Verdict{}
+		return failure.SkipRange{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, verdictPatience)
 	defer cancel()
@@ -68,10 +68,10 @@ func (r *records) verdict(ctx context.Context, m *Message) failure.Verdict {
 	items, err := r.store.Load(ctx, key)
 	if item, ok := items[key]; r.observe(err) == nil && ok {
 		if record, err := failure.Decode(item.Value); err == nil {
-			return record.Verdict
+			return record.Skip
 		}
 	}
-	return failure.Verdict{}
+	return failure.SkipRange{}
 }
 
 // write adds the one attempt in news to the message's record.
@@ -99,7 +99,7 @@ func (r *records) merge(ctx context.Context, news failure.Record) error {
 			revision = items[key].Revision
 			if old, err := failure.Decode(items[key].Value); err == nil {
 				old.Add(news.Last())
-				old.Verdict, old.Checkpoint = news.Verdict, cmp.Or(news.Checkpoint, old.Checkpoint)
+				old.Skip, old.Checkpoint = news.Skip, cmp.Or(news.Checkpoint, old.Checkpoint)
 				record = old
 			}
 		}
@@ -136,7 +136,7 @@ func (e *engine) record(d *delivery, a *attempt, written func()) {
 		return
 	}
 	news := failure.Record{
-		MessageID: d.ID, Queue: d.Queue, SentAt: d.SentAt.UTC(), Checkpoint: a.Checkpoint, Verdict: a.verdict,
+		MessageID: d.ID, Queue: d.Queue, SentAt: d.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.verdict,
 		Attempts: []failure.Attempt{{
 			Time: a.at.UTC(), ReceiveCount: d.ReceiveCount,
 			Class: a.Class, Cause: a.Cause, Phase: string(a.phase), Step: a.Step,

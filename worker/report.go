@@ -28,7 +28,7 @@ type attempt struct {
 	ref      string // joins the log line to the record
 
 	phase   Phase
-	verdict failure.Verdict
+	verdict failure.SkipRange
 	retryIn time.Duration
 	held    bool
 }

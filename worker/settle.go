@@ -125,7 +125,7 @@ func (e *engine) condemn(d *delivery, a *attempt) {
 	if a.Invalid {
 		a.phase = PhaseValidation
 	}
-	verdict := failure.Verdict{After: d.ReceiveCount, Through: d.MaxReceives}
+	verdict := failure.SkipRange{After: d.ReceiveCount, Through: d.MaxReceives}
 	switch {
 	case d.MaxReceives == 0:
 		// Nothing may ever end this verdict, so it is not stored: a restart with

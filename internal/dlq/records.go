@@ -87,7 +87,7 @@ func (j *joiner) err() error {
 
 // copyRecord files a record under the id that its message has been given anew.
 func copyRecord(ctx context.Context, store worker.Store, record failure.Record, messageID string) error {
-	record.MessageID, record.Verdict = messageID, failure.Verdict{}
+	record.MessageID, record.Skip = messageID, failure.SkipRange{}
 	value, err := record.Encode()
 	if err != nil {
 		return err

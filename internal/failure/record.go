@@ -32,7 +32,7 @@ type Record struct {
 	Attempts   []Attempt `json:"attempts"`          // oldest first; never empty
 	Omitted    int       `json:"omitted,omitempty"` // attempts dropped after the first
 	Checkpoint string    `json:"checkpoint,omitempty"`
-	Verdict    Verdict   `json:"verdict,omitzero"`
+	Skip       SkipRange `json:"verdict,omitzero"`
 }
 
 // Attempt is one failed run of the handler.
@@ -50,15 +50,16 @@ type Attempt struct {
 	LogRef       string    `json:"log_ref"` // also on the attempt's log line
 }
 
-// Verdict names the receives at which a message is released without being run.
-type Verdict struct {
+// SkipRange names the receives at which a message that failed for good is
+// released without running its handler.
+type SkipRange struct {
 	After   int `json:"after"`
 	Through int `json:"through"`
 }
 
-// Covers reports whether the verdict holds at this receive.
-func (v Verdict) Covers(receiveCount int) bool {
-	return v.After < receiveCount && receiveCount <= v.Through
+// Covers reports whether the range includes this receive.
+func (r SkipRange) Covers(receiveCount int) bool {
+	return r.After < receiveCount && receiveCount <= r.Through
 }
 
 // Key is where a store keeps the record of a message.

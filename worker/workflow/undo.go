@@ -19,7 +19,7 @@ const undoTries = 5
 // abort begins undoing for the failure that was logged last.
 func (j *journal) abort() {
 	m := j.message
-	receives := failure.Verdict{After: m.ReceiveCount - 1, Through: m.MaxReceives}
+	receives := failure.SkipRange{After: m.ReceiveCount - 1, Through: m.MaxReceives}
 	switch {
 	case m.MaxReceives == 0:
 		receives.Through = math.MaxInt32

@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 )
 
 // Error is a failure put in one line, with the way out.
@@ -87,15 +89,6 @@ func explain(call *smithy.OperationError) *Error {
 var deniedActionPattern = regexp.MustCompile(`to perform:? ([a-z0-9]+:[A-Za-z]+)`)
 
 func explainRefusal(refusal smithy.APIError, action string, place *callError) *Error {
-	if IsAccessDenied(refusal) {
-		if named := deniedActionPattern.FindStringSubmatch(refusal.ErrorMessage()); named != nil && !strings.EqualFold(named[1], action) {
-			action = named[1]
-		}
-		if place.queue != "" && strings.HasPrefix(action, "sqs:") {
-			action += " on " + place.queue
-		}
-		return failed(nil, "access denied: allow %s in the IAM policy; sqsward setup --emit iam prints one", action)
-	}
 	code := refusal.ErrorCode()
 	switch strings.TrimSuffix(code, "Exception") {
 	case "AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist":
@@ -108,6 +101,15 @@ func explainRefusal(refusal smithy.APIError, action string, place *callError) *E
 		return failed(nil, "access to the queue's KMS key is denied: allow kms:Decrypt and kms:GenerateDataKey on it")
 	case "UnknownError":
 		return failed(nil, "%s got an answer that is not from AWS: check --endpoint-url and any proxy", action)
+	}
+	if awserr.IsAccessDenied(refusal) {
+		if named := deniedActionPattern.FindStringSubmatch(refusal.ErrorMessage()); named != nil && !strings.EqualFold(named[1], action) {
+			action = named[1]
+		}
+		if place.queue != "" && strings.HasPrefix(action, "sqs:") {
+			action += " on " + place.queue
+		}
+		return failed(nil, "access denied: allow %s in the IAM policy; sqsward setup --emit iam prints one", action)
 	}
 	return failed(nil, "%s failed: %s (%s)", action, refusal.ErrorMessage(), code)
 }
@@ -132,7 +134,4 @@ func rootCause(err error) error {
 }
 
 // IsAccessDenied reports whether a policy refused the call.
-func IsAccessDenied(err error) bool {
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	return ok && (strings.HasPrefix(refusal.ErrorCode(), "AccessDenied") || refusal.ErrorCode() == "AuthorizationError")
-}
+func IsAccessDenied(err error) bool { return awserr.IsAccessDenied(err) }

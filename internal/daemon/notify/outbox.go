@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
+
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -95,8 +97,16 @@ func (o *outbox) sendPatiently() (int, error) {
 		// What a service asks for is heeded even in a hurry; our own pause is not.
 		// Lateness is judged first, or a long wait would end with no try at all.
 		asked, late := min(passing.retryAfter, longestAsked), time.Now().After(giveUpAt)
-		if !sleep(o.ctx, asked, nil) || late || !sleep(o.ctx, pause-asked, o.hurried) {
+		if smithytime.SleepWithContext(o.ctx, asked) != nil || late {
 			return done, err
+		}
+		if pause > asked {
+			select {
+			case <-time.After(pause - asked):
+			case <-o.hurried:
+			case <-o.ctx.Done():
+				return done, err
+			}
 		}
 	}
 }
@@ -105,7 +115,7 @@ func (o *outbox) sendOnce() (int, error) {
 	ctx, cancel := context.WithTimeout(o.ctx, sendTimeout)
 	defer cancel()
 	// Waiting first lets one chat message carry all that arrives meanwhile.
-	if paced, ok := o.target.(interface{ pace() time.Duration }); ok && !sleep(ctx, paced.pace(), nil) {
+	if paced, ok := o.target.(interface{ pace() time.Duration }); ok && smithytime.SleepWithContext(ctx, paced.pace()) != nil {
 		return 0, ctx.Err()
 	}
 	o.mu.Lock()
@@ -143,16 +153,4 @@ func (o *outbox) close(ctx context.Context) error {
 		return fmt.Errorf("stopped with %s not sent to %s; the log has every failure", termtext.Plural(unsent, "notice"), o.target.Name())
 	}
 	return nil
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-wake:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

@@ -98,8 +98,8 @@ type Entry struct {
 // must report it. Any other delivery is a redrive, and asks for a fresh start.
 type Abort struct {
 	Entry
-	MessageID string          `json:"message_id"`
-	Receives  failure.Verdict `json:"receives"`
+	MessageID string            `json:"message_id"`
+	Receives  failure.SkipRange `json:"receives"`
 }
 
 // Key is where a store keeps the checkpoint of an idempotency key. That is

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/sqsward/sqsward/worker"
 	"github.com/sqsward/sqsward/worker/store/internal/limits"
@@ -110,10 +111,8 @@ func (s *Store) readBatch(ctx context.Context, keys []map[string]types.Attribute
 			return nil, fmt.Errorf("%d keys are still unread after %d tries; raise the table's read capacity", len(keys), round)
 		}
 		pause := firstPause << (round - 1)
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := smithytime.SleepWithContext(ctx, pause/2+rand.N(pause/2)); err != nil {
+			return nil, err
 		}
 	}
 }
