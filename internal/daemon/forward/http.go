@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/sqsward/sqsward/internal/daemon/keepalive"
 	"github.com/sqsward/sqsward/worker"
 )
 
@@ -33,7 +32,6 @@ type HTTPConfig struct {
 type HTTP struct {
 	*endpoint
 	config HTTPConfig
-	poster *keepalive.Transport
 }
 
 // NewHTTP checks the configuration, and dials nothing.
@@ -42,11 +40,11 @@ func NewHTTP(config HTTPConfig) (*HTTP, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &HTTP{endpoint: e, config: config, poster: keepalive.New(e.firstHop, e.transport)}, nil
+	return &HTTP{endpoint: e, config: config}, nil
 }
 
 // Close closes the idle connections.
-func (h *HTTP) Close() { h.poster.CloseIdleConnections() }
+func (h *HTTP) Close() { h.transport.CloseIdleConnections() }
 
 // Handle posts the message, and succeeds on any 2xx status.
 func (h *HTTP) Handle(ctx context.Context, m *worker.Message) error {
@@ -69,7 +67,7 @@ func (h *HTTP) post(ctx context.Context, m *worker.Message, extra Extra) ([]byte
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	// A bare transport follows no redirect, and copies less than a client.
-	response, err := h.poster.RoundTrip(request)
+	response, err := h.transport.RoundTrip(request)
 	if err != nil {
 		return nil, noAnswer(ctx, h.name, err)
 	}

@@ -11,25 +11,21 @@ import (
 
 // A hidden second call would be a second charge, or a refusal that hides the first.
 func TestACallWhoseAnswerIsLostIsNotSentAgain(t *testing.T) {
-	viaNetHTTP := map[string]string{"Connection": "keep-alive"} // which package keepalive leaves to its fallback
-	for _, c := range []struct {
-		size    int
-		headers map[string]string
-	}{{0, nil}, {10, nil}, {64 << 10, nil}, {0, viaNetHTTP}, {64 << 10, viaNetHTTP}} {
+	for _, size := range []int{0, 10, 64 << 10} {
 		var calls atomic.Int64
-		h := serve(t, HTTPConfig{Headers: c.headers}, func(_ http.ResponseWriter, r *http.Request) {
+		h := serve(t, HTTPConfig{}, func(_ http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			if calls.Add(1) == 2 {
 				panic(http.ErrAbortHandler)
 			}
 		})
 		m := order()
-		m.Body = bytes.Repeat([]byte("x"), c.size)
+		m.Body = bytes.Repeat([]byte("x"), size)
 		if err := h.Handle(t.Context(), m); err != nil {
 			t.Fatal(err)
 		}
 		if err := h.Handle(t.Context(), m); err == nil || calls.Load() != 2 {
-			t.Errorf("%+v: two calls made %d requests, and the second gave %v", c, calls.Load(), err)
+			t.Errorf("%d bytes: two calls made %d requests, and the second gave %v", size, calls.Load(), err)
 		}
 	}
 }
