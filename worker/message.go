@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -65,7 +64,6 @@ func newMessage(queue string, raw *types.Message) Message {
 	return m
 }
 
-// setSystemAttribute clones what it keeps, so that its arguments need not be on the heap.
 func (m *Message) setSystemAttribute(name, value string) {
 	switch name {
 	case "ApproximateReceiveCount":
@@ -76,9 +74,9 @@ func (m *Message) setSystemAttribute(name, value string) {
 	case "ApproximateFirstReceiveTimestamp":
 		m.FirstReceivedAt = epochMillis(value)
 	case "MessageGroupId":
-		m.GroupID = strings.Clone(value)
+		m.GroupID = value
 	case "AWSTraceHeader":
-		m.TraceHeader = strings.Clone(value)
+		m.TraceHeader = value
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/sqsclient"
+	"github.com/sqsward/sqsward/worker/internal/decode"
 	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
@@ -87,6 +88,32 @@ func (q *queue) receive(ctx context.Context, p *poll) ([]received, error) {
 		return messages, nil
 	}
 	return q.convert(out)
+}
+
+// decode is the quick way to read an answer. If ok is false, the SDK reads it and reports what is wrong.
+func (q *queue) decode(answer []byte) (messages []received, ok bool) {
+	decoded, ok := decode.Messages(answer)
+	if !ok {
+		return nil, false
+	}
+	messages = make([]received, len(decoded))
+	for i, raw := range decoded {
+		if q.verify && !matchesChecksum(raw.Body, raw.Checksum) {
+			return nil, false
+		}
+		m := Message{ID: raw.ID, Queue: q.name, Body: raw.Body, ReceiveCount: 1}
+		for _, a := range raw.System {
+			m.setSystemAttribute(a.Name, a.Value)
+		}
+		if len(raw.Attributes) > 0 {
+			m.Attributes = make(map[string]Attribute, len(raw.Attributes))
+		}
+		for _, a := range raw.Attributes {
+			m.Attributes[a.Name] = Attribute{Type: a.Type, Value: a.Value, Binary: a.Binary}
+		}
+		messages[i] = received{Message: m, handle: raw.Handle}
+	}
+	return messages, true
 }
 
 func (q *queue) convert(out *sqs.ReceiveMessageOutput) ([]received, error) {
