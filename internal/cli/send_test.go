@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
 	"github.com/sqsward/sqsward/internal/aws/sqsrules"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
@@ -63,7 +64,7 @@ func TestSendBatchesByCountAndByBytes(t *testing.T) {
 		sh.ok("send").wantStdout("Sent 95 messages to jobs.")
 		wantBodies(t, slices.Sorted(slices.Values(q.Bodies())), numberedLines(95))
 		// With the 8 bytes of the attribute, two of these fill a batch exactly.
-		sh.stdin = strings.Repeat(strings.Repeat("x", sqsrules.MaxSize/2-8)+"\n", 5)
+		sh.stdin = strings.Repeat(strings.Repeat("x", sqsbatch.MaxBytes/2-8)+"\n", 5)
 		sh.ok("send", "--attribute", "a=b")
 		if calls := emu.Calls()["SendMessageBatch"]; calls != 10+3 || q.Len() != 100 {
 			t.Errorf("%d calls sent %d messages", calls, q.Len())

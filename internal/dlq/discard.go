@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
 )
 
 // Archive keeps letters. They are safe once Sync has returned.
@@ -28,7 +30,7 @@ func (s *Scan) Discard(ctx context.Context, selection Selection, archive Archive
 		}
 		calls, running := errgroup.WithContext(ctx)
 		calls.SetLimit(parallelism)
-		for ids := range slices.Chunk(archived, batchSize) {
+		for ids := range slices.Chunk(archived, sqsbatch.MaxEntries) {
 			if running.Err() != nil {
 				break
 			}

@@ -10,6 +10,8 @@ type Outcome struct {
 	Done     int `json:"done"`
 	// Undeleted letters were copied or archived, and are still in the queue as well.
 	Undeleted    int            `json:"undeleted"`
+	// MaybeDuplicated letters may have been sent twice, because SQS's answer was lost.
+	MaybeDuplicated int `json:"maybe_duplicated,omitempty"`
 	Destinations map[string]int `json:"destinations,omitempty"` // copies sent, by queue name
 	Problems     []Problem      `json:"problems,omitempty"`     // the first twenty
 }
@@ -41,6 +43,9 @@ func (t *tally) sent(deliveries []delivery, each func(delivery)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, d := range deliveries {
+		if d.maybeTwice {
+			t.MaybeDuplicated++
+		}
 		if d.err != nil {
 			t.problem(d.ID, d.err)
 			continue

@@ -11,12 +11,15 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
+	"github.com/sqsward/sqsward/internal/aws/sqsclient"
 )
 
 const (
+	parallelism = 64
 	// inFlightLimit is about as many messages as SQS will hide at once.
 	inFlightLimit = 120_000
 	// emptyPolls in a row end a pass whose total is not what SQS counts. Even a
@@ -26,8 +29,8 @@ const (
 	overtime = 10 * time.Second
 	// lettersPerPoller spares a small queue the empty polls of many pollers.
 	lettersPerPoller = 50
-	// bytesInHand bounds the bodies that all pollers together may have fetched.
-	bytesInHand = 32 << 20
+	// maxFetchedBytes bounds the bodies that all pollers together may have fetched.
+	maxFetchedBytes = 32 << 20
 )
 
 // pass is one run of receives, until the queue has no more to give.
@@ -42,8 +45,8 @@ type pass struct {
 type ending struct {
 	arriving  bool // messages kept coming
 	overLimit bool // SQS would hide no more
-	confirmed bool // SQS has since counted exactly what is held
-	held      int
+	confirmed bool // SQS has since counted exactly what the scan hides
+	hidden    int
 }
 
 // reader runs the pollers of one pass.
@@ -67,7 +70,7 @@ func (s *Scan) read(ctx context.Context, p pass) error {
 	r := &reader{Scan: s, pass: p, running: 1, lastBacklog: time.Now()}
 	r.pollers.Go(func() { r.poll(ctx) })
 	r.pollers.Wait()
-	s.ending.held = s.holds.count()
+	s.ending.hidden = s.hidden.count()
 	return cmp.Or(r.err, ctx.Err())
 }
 
@@ -79,34 +82,31 @@ func (r *reader) poll(ctx context.Context) {
 	}
 }
 
-// receive returns the letters that were not held already.
+// receive returns the letters that were not hidden already.
 func (r *reader) receive(ctx context.Context) (letters []Letter, full bool, err error) {
 	// A cancelled poll would still take messages, and nobody could release them.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sqsbatch.CallTimeout)
 	defer cancel()
 	asked := time.Now()
 	out, err := r.client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl:                    &r.queue.URL,
-		MaxNumberOfMessages:         batchSize,
+		MaxNumberOfMessages:         sqsbatch.MaxEntries,
 		WaitTimeSeconds:             r.wait(),
-		VisibilityTimeout:           int32(r.holds.period.Seconds()),
+		VisibilityTimeout:           int32(r.hidden.period.Seconds()),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
-	})
+	}, sqsclient.OnLostAnswer(func() { r.answerLost.Store(true) }))
 	if err != nil {
 		return nil, false, err
-	}
-	if tries, _ := retry.GetAttemptResults(out.ResultMetadata); len(tries.Results) > 1 {
-		r.repeated.Store(true)
 	}
 	for _, m := range out.Messages {
 		// The id is kept to the end, and must not keep the whole answer with it.
 		m.MessageId = aws.String(strings.Clone(aws.ToString(m.MessageId)))
-		if r.holds.add(*m.MessageId, aws.ToString(m.ReceiptHandle), asked) {
+		if r.hidden.add(*m.MessageId, aws.ToString(m.ReceiptHandle), asked) {
 			letters = append(letters, FromSQS(m))
 		}
 	}
-	return letters, len(out.Messages) == batchSize, nil
+	return letters, len(out.Messages) == sqsbatch.MaxEntries, nil
 }
 
 // wait is a second, but for one short poll after the queue has run dry: only
@@ -139,7 +139,7 @@ func (r *reader) take(ctx context.Context, letters []Letter, full bool, err erro
 	}
 
 	stop := r.err != nil || ctx.Err() != nil || r.ending.arriving || r.ending.overLimit || r.enough()
-	if stop || r.running > r.wanted() || (len(letters) == 0 && r.dry()) {
+	if stop || r.running > r.wanted() || (len(letters) == 0 && r.exhausted()) {
 		r.running--
 		return false
 	}
@@ -161,7 +161,7 @@ func (r *reader) note(letters []Letter, full bool) {
 		r.largest = max(r.largest, l.Size())
 	}
 	// The count of a FIFO queue may never be reached, so there a trickle is the sign.
-	trickle := r.queue.FIFO() && r.queue.Depth.Total()-len(r.seen) > batchSize && !full
+	trickle := r.queue.FIFO() && r.queue.Depth.Total()-len(r.seen) > sqsbatch.MaxEntries && !full
 	if r.short() && !trickle {
 		r.lastBacklog = time.Now()
 	} else if time.Since(r.lastBacklog) > overtime {
@@ -183,11 +183,11 @@ func (r *reader) admit(l Letter) error {
 }
 
 func (r *reader) wanted() int {
-	return max(1, min(parallelism, 1+r.received/lettersPerPoller, bytesInHand/(batchSize*r.largest+1)))
+	return max(1, min(parallelism, 1+r.received/lettersPerPoller, maxFetchedBytes/(sqsbatch.MaxEntries*r.largest+1)))
 }
 
-// dry reports whether a poller that got nothing should end. The last one has to be sure.
-func (r *reader) dry() bool {
+// exhausted reports whether a poller that got nothing should end. The last one has to be sure.
+func (r *reader) exhausted() bool {
 	if r.running > 1 {
 		return true
 	}

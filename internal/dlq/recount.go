@@ -5,27 +5,28 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
 )
 
-// countLag is a little more than the minute that SQS's counts may take to settle.
+// countLag is a little more than the minute that SQS's counts may take to catch up.
 const countLag = 70 * time.Second
 
 // recount goes on with a pass that only SQS's counts call incomplete. Just after
-// another command they still show what that one held or deleted, which looks
+// another command they still show what that one hid or deleted, which looks
 // the same as a second reader. Waiting tells the two apart, and also brings in
 // what a killed command or a lost answer left hidden.
 func (s *Scan) recount(ctx context.Context, p pass) error {
 	for start := time.Now(); s.awaitCounts && !p.enough() && s.inDoubt() && time.Since(start) < countLag; {
-		call, cancel := context.WithTimeout(ctx, callTimeout)
+		call, cancel := context.WithTimeout(ctx, sqsbatch.CallTimeout)
 		now, err := queueinfo.Read(call, s.client, s.queue.URL)
 		cancel()
-		switch held := s.ending.held; {
+		switch hidden := s.ending.hidden; {
 		case err != nil:
 			return ctx.Err() // the view stays partial
-		case now.Depth.Total() == held:
+		case now.Depth.Total() == hidden:
 			s.ending.confirmed = true
 			return nil
-		case held > 0 && now.Depth.InFlight == s.queue.Depth.InFlight+held:
+		case hidden > 0 && now.Depth.InFlight == s.queue.Depth.InFlight+hidden:
 			return nil // the counts have followed this scan, so they are not stale
 		}
 		s.progress.report(Counting, int(time.Since(start).Seconds()), int(countLag.Seconds()))
@@ -41,5 +42,5 @@ func (s *Scan) inDoubt() bool {
 	if s.atLimit() || s.ending.arriving {
 		return false
 	}
-	return s.groupsGoOn() || (s.short() && (s.hidden() > 0 || s.repeated.Load()))
+	return s.groupsGoOn() || (s.short() && (s.unreachable() > 0 || s.answerLost.Load()))
 }

@@ -21,7 +21,7 @@ type Plan struct {
 	More bool
 }
 
-// removal takes selected letters out of the queue in rounds: read and hold,
+// removal takes selected letters out of the queue in rounds: read and hide,
 // then act. Most need one round. FIFO groups, and queues deeper than SQS can
 // hide, show more only once the first letters have gone.
 type removal struct {
@@ -34,7 +34,7 @@ type removal struct {
 }
 
 func (s *Scan) newRemoval(selection Selection, review func(Plan) error) *removal {
-	s.blind = !selection.needsRecords()
+	s.recordsOptional = !selection.needsRecords()
 	return &removal{Scan: s, tally: tally{progress: s.progress}, chooser: newChooser(selection), review: review}
 }
 
@@ -47,7 +47,7 @@ func (r *removal) run(ctx context.Context) error {
 			return err
 		}
 		if r.queue.FIFO() { // a letter that stays would block its group
-			if err := r.holds.release(ctx, func(int, int) {}); err != nil {
+			if err := r.hidden.release(ctx, func(int, int) {}); err != nil {
 				return err
 			}
 		}
@@ -101,7 +101,7 @@ func (r *removal) pack(l Letter, parcels *Spool[Parcel]) error {
 
 // remove deletes up to ten letters that are safe elsewhere.
 func (r *removal) remove(ctx context.Context, stage Stage, ids []string) error {
-	undeleted, err := r.holds.remove(ctx, ids)
+	undeleted, err := r.hidden.remove(ctx, ids)
 	for i, why := range undeleted {
 		undeleted[i] = fmt.Errorf("it could not be deleted: %w", why)
 	}

@@ -43,12 +43,12 @@ func (s *Scan) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 	if replay.To.URL == s.queue.URL {
 		return Replayed{}, fmt.Errorf("%s cannot be replayed into itself", s.queue.Name)
 	}
-	courier := newCourier(s.client, replay.Rate)
+	out := newSender(s.client, replay.Rate)
 	packer := packer{Replay: replay, router: router{s.client, s.queue, replay.Source, map[origin]route{}}, stalled: map[string]bool{}}
 	r := s.newRemoval(replay.Selection, replay.Review)
 	r.prepare = func(l Letter) (Parcel, error) { return packer.pack(ctx, l) }
 	r.act = func(parcels iter.Seq2[Parcel, error]) error {
-		return courier.deliver(ctx, parcels, func(deliveries []delivery) error {
+		return out.deliver(ctx, parcels, func(deliveries []delivery) error {
 			var copied []string
 			r.sent(deliveries, func(d delivery) {
 				s.copies[d.copyID] = false

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"golang.org/x/time/rate"
 
 	"github.com/sqsward/sqsward/internal/aws/sqsclient"
 	"github.com/sqsward/sqsward/worker"
@@ -36,7 +37,7 @@ func (r Restore) Run(ctx context.Context, client *sqs.Client) (Restored, error) 
 		r.Letters(func(l Letter, err error) bool { return yield(Parcel{Letter: l, To: r.To}, err) })
 	}
 	var recordErr atomic.Pointer[error]
-	err := newCourier(sqsclient.Tune(client, lanes), r.Rate).deliver(ctx, parcels, func(deliveries []delivery) error {
+	err := newSender(sqsclient.Tune(sqsclient.Paced(client, rate.Inf), parallelSends), r.Rate).deliver(ctx, parcels, func(deliveries []delivery) error {
 		var ids []string
 		t.sent(deliveries, func(d delivery) { ids = append(ids, d.ID) })
 		t.finished(Sending, ids, nil)

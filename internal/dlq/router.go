@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
 )
 
 var errNoSource = errors.New("its source queue is not known, so a destination has to be named")
@@ -40,7 +41,7 @@ func (r *router) home(ctx context.Context, l Letter) (Queue, error) {
 	from := origin{l.Source, l.SourceARN != ""}
 	found, asked := r.routes[from]
 	if !asked {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		ctx, cancel := context.WithTimeout(ctx, sqsbatch.CallTimeout)
 		defer cancel()
 		found.to, found.err = r.find(ctx, from)
 		r.routes[from] = found

@@ -10,8 +10,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"golang.org/x/time/rate"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
 	"github.com/sqsward/sqsward/internal/aws/sqsclient"
 	"github.com/sqsward/sqsward/worker"
 )
@@ -64,7 +66,7 @@ type Scan struct {
 	client   *sqs.Client
 	queue    queueinfo.Info
 	progress Progress
-	holds    *holds
+	hidden   *hiddenSet
 	records  joiner
 
 	awaitCounts bool
@@ -76,10 +78,10 @@ type Scan struct {
 	ending   ending          // of the latest pass
 	limited  bool            // the selection was complete before the queue's end
 	warnings []string
-	// repeated means that the SDK made some receive twice, whose first answer may have held messages.
-	repeated atomic.Bool
-	// blind means that the work is complete without failure records.
-	blind bool
+	// answerLost means that the answer to some receive was lost, and may have had messages in it.
+	answerLost atomic.Bool
+	// recordsOptional means that the work does not need failure records.
+	recordsOptional bool
 }
 
 // Open starts a scan of queue, whose depth should be fresh. It receives nothing
@@ -88,12 +90,12 @@ func Open(ctx context.Context, client *sqs.Client, queue queueinfo.Info, options
 	if queue.Redrive != nil && !options.AllowChained {
 		return nil, fmt.Errorf("%s was not read: %w, so reading could push its messages on to %s", queue.Name, ErrChained, queue.Redrive.DLQ.Name)
 	}
-	client = sqsclient.Tune(client, 2*parallelism)
+	client = sqsclient.Tune(sqsclient.Paced(client, callRate(queue)), 2*parallelism)
 	s := &Scan{
 		client:   client,
 		queue:    queue,
 		progress: options.Progress,
-		holds:    &holds{client: client, url: queue.URL, period: holdPeriod(queue.Depth.Total()), opened: time.Now(), byID: map[string]hold{}},
+		hidden:   &hiddenSet{client: client, url: queue.URL, period: hidePeriod(queue.Depth.Total()), opened: time.Now(), byID: map[string]hiddenMessage{}},
 		records:  joiner{store: options.Store},
 		seen:     map[string]struct{}{},
 		copies:   map[string]bool{},
@@ -105,14 +107,23 @@ func Open(ctx context.Context, client *sqs.Client, queue queueinfo.Info, options
 	}
 	stop := make(chan struct{})
 	s.stopKeeping = sync.OnceFunc(func() { close(stop) })
-	s.keeping.Go(func() { s.holds.keep(ctx, stop) })
+	s.keeping.Go(func() { s.hidden.keep(ctx, stop) })
 	return s, nil
+}
+
+// callRate stays a little under the 300 calls a second of each action that a
+// FIFO queue allows, unless it is in high-throughput mode.
+func callRate(queue queueinfo.Info) rate.Limit {
+	if queue.FIFO() && queue.Attributes["FifoThroughputLimit"] != "perMessageGroupId" {
+		return 280
+	}
+	return rate.Inf
 }
 
 // checkMoveTasks refuses to compete with a move task, which would skip or wait
 // for whatever the scan hides. Not every caller or server can list tasks.
 func (s *Scan) checkMoveTasks(ctx context.Context) error {
-	call, cancel := context.WithTimeout(ctx, callTimeout)
+	call, cancel := context.WithTimeout(ctx, sqsbatch.CallTimeout)
 	defer cancel()
 	out, err := s.client.ListMessageMoveTasks(call, &sqs.ListMessageMoveTasksInput{SourceArn: aws.String(s.queue.ARN())})
 	if err != nil {
@@ -132,8 +143,8 @@ func (s *Scan) checkMoveTasks(ctx context.Context) error {
 func (s *Scan) Close(ctx context.Context) error {
 	s.stopKeeping()
 	s.keeping.Wait()
-	err := s.holds.release(ctx, func(done, total int) { s.progress.report(Releasing, done, total) })
-	return errors.Join(err, s.holds.forget())
+	err := s.hidden.release(ctx, func(done, total int) { s.progress.report(Releasing, done, total) })
+	return errors.Join(err, s.hidden.forget())
 }
 
 // Select calls visit once for each selected letter, one call at a time.

@@ -1,54 +1,201 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"iter"
 	"slices"
-	"strings"
+	"strconv"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
-	"github.com/aws/smithy-go"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
 )
 
-// sendEntries is SendMessageBatch, except that messages with a trace header go
-// one by one: some servers, moto among them, silently drop the header of a
-// batch entry. What was sent before an error is still reported.
-func sendEntries(ctx context.Context, client *sqs.Client, in *sqs.SendMessageBatchInput) (out sqs.SendMessageBatchOutput, _ error) {
-	traced := func(e types.SendMessageBatchRequestEntry) bool { return e.MessageSystemAttributes != nil }
-	if !slices.ContainsFunc(in.Entries, traced) {
-		answer, err := client.SendMessageBatch(ctx, in)
+const parallelSends = 16
+
+var errBehindFailure = errors.New("an earlier message of its group could not be sent")
+
+// Queue is a queue that messages are sent to.
+type Queue struct {
+	Name string
+	URL  string
+}
+
+// Parcel is a letter on its way out.
+type Parcel struct {
+	Letter
+	To     Queue
+	Edited string // the body to send, if it is not the letter's own
+}
+
+func (p Parcel) outgoing() Message {
+	m := p.Message
+	m.Body = cmp.Or(p.Edited, m.Body)
+	return m
+}
+
+// delivery is what became of a parcel: the id of its copy, or else an error.
+type delivery struct {
+	Parcel
+	copyID     string
+	maybeTwice bool
+	err        error
+}
+
+// sender sends copies in batches, at a rate, keeping each FIFO group in order.
+type sender struct {
+	client  *sqs.Client
+	limiter *rate.Limiter
+	run     string // makes deduplication ids unlike any that SQS has seen
+
+	mu      sync.Mutex
+	sent    int
+	stalled map[string]bool // FIFO groups with a message that could not be sent
+}
+
+func newSender(client *sqs.Client, perSecond float64) *sender {
+	limiter := rate.NewLimiter(rate.Inf, sqsbatch.MaxEntries)
+	if perSecond > 0 {
+		limiter = rate.NewLimiter(rate.Limit(perSecond), int(min(max(perSecond/5, 1), sqsbatch.MaxEntries)))
+	}
+	return &sender{client: client, limiter: limiter, run: rand.Text(), stalled: map[string]bool{}}
+}
+
+// deliver sends every parcel and passes each batch's outcome to after, from
+// several goroutines. When ctx ends or a call fails, no further batch starts,
+// and those under way still reach after.
+func (s *sender) deliver(ctx context.Context, parcels iter.Seq2[Parcel, error], after func([]delivery) error) error {
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(parallelSends)
+	err := s.batches(parcels, func(batch []Parcel) error {
+		if err := s.limiter.WaitN(ctx, len(batch)); err != nil {
+			return err
+		}
+		send := func() error {
+			deliveries, err := s.send(ctx, batch)
+			return cmp.Or(after(deliveries), err)
+		}
+		if batch[0].To.fifo() {
+			return send() // one at a time, or a batch could overtake another
+		}
+		calls.Go(send)
+		return nil
+	})
+	return cmp.Or(calls.Wait(), err)
+}
+
+// batches packs parcels by destination, keeping their order within each.
+func (s *sender) batches(parcels iter.Seq2[Parcel, error], emit func([]Parcel) error) error {
+	open, sizes := map[Queue][]Parcel{}, map[Queue]int{}
+	for p, err := range parcels {
 		if err != nil {
-			return out, err
+			return err
 		}
-		return *answer, nil
+		size := p.outgoing().Size()
+		if batch := open[p.To]; len(batch) == s.limiter.Burst() || (len(batch) > 0 && sizes[p.To]+size > sqsbatch.MaxBytes) {
+			if err := emit(batch); err != nil {
+				return err
+			}
+			open[p.To], sizes[p.To] = nil, 0
+		}
+		open[p.To] = append(open[p.To], p)
+		sizes[p.To] += size
 	}
-	for _, e := range in.Entries {
-		sent, err := client.SendMessage(ctx, &sqs.SendMessageInput{
-			QueueUrl: in.QueueUrl, MessageBody: e.MessageBody, MessageAttributes: e.MessageAttributes, MessageSystemAttributes: e.MessageSystemAttributes,
-			MessageGroupId: e.MessageGroupId, MessageDeduplicationId: e.MessageDeduplicationId,
-		})
-		switch refusal, answered := errors.AsType[smithy.APIError](err); {
-		case err == nil:
-			out.Successful = append(out.Successful, types.SendMessageBatchResultEntry{Id: e.Id, MessageId: sent.MessageId})
-		case answered && aboutOneMessage(refusal.ErrorCode()):
-			out.Failed = append(out.Failed, types.BatchResultErrorEntry{
-				Id: e.Id, Code: aws.String(refusal.ErrorCode()), Message: aws.String(refusal.ErrorMessage()), SenderFault: true,
-			})
-		default:
-			return out, err
+	for _, batch := range open {
+		if err := emit(batch); err != nil {
+			return err
 		}
 	}
-	return out, nil
+	return nil
 }
 
-func aboutOneMessage(code string) bool {
-	return strings.HasPrefix(code, "InvalidParameterValue") || code == "InvalidMessageContents"
+// send sends a batch. SQS can fail one entry of a call and accept the next, so
+// each call to a FIFO queue carries at most one message of a group.
+func (s *sender) send(ctx context.Context, batch []Parcel) (deliveries []delivery, err error) {
+	for len(batch) > 0 && err == nil {
+		n := len(batch)
+		if batch[0].To.fifo() {
+			n = untilGroupRepeats(batch)
+		}
+		var sent []delivery
+		sent, err = s.call(ctx, batch[:n])
+		deliveries, batch = append(deliveries, sent...), batch[n:]
+	}
+	return deliveries, err
 }
 
-func (m Message) entry(position int) types.SendMessageBatchRequestEntry {
-	entry := types.SendMessageBatchRequestEntry{Id: entryID(position), MessageBody: &m.Body, MessageGroupId: nonEmpty(m.GroupID)}
+func untilGroupRepeats(batch []Parcel) int {
+	for i, p := range batch {
+		if p.GroupID != "" && slices.ContainsFunc(batch[:i], func(earlier Parcel) bool { return earlier.GroupID == p.GroupID }) {
+			return i
+		}
+	}
+	return len(batch)
+}
+
+func (s *sender) call(ctx context.Context, batch []Parcel) ([]delivery, error) {
+	var (
+		deliveries, withheld []delivery
+		entries              []types.SendMessageBatchRequestEntry
+	)
+	for _, p := range batch {
+		if entry, ok := s.entry(p); ok {
+			deliveries, entries = append(deliveries, delivery{Parcel: p}), append(entries, entry)
+		} else {
+			withheld = append(withheld, delivery{Parcel: p, err: errBehindFailure})
+		}
+	}
+	to := batch[0].To
+	results, err := sqsbatch.Send(ctx, s.client, to.URL, entries)
+	for i, result := range results {
+		d := &deliveries[i]
+		d.copyID, d.err = result.MessageID, result.Err
+		// A FIFO queue drops the repeats of this run, but not the copy that a later run sends.
+		d.maybeTwice = result.AnswerLost && (!to.fifo() || d.err != nil)
+		if d.err != nil {
+			s.stall(d.Parcel)
+		}
+	}
+	if err != nil {
+		err = fmt.Errorf("send to %s: %w", to.Name, err)
+	}
+	return append(deliveries, withheld...), err
+}
+
+// stall keeps the rest of a FIFO group from overtaking p.
+func (s *sender) stall(p Parcel) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.To.fifo() && p.GroupID != "" {
+		s.stalled[p.To.URL+" "+p.GroupID] = true
+	}
+}
+
+// entry reports false for a parcel whose group has stalled.
+func (s *sender) entry(p Parcel) (types.SendMessageBatchRequestEntry, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sent++
+	entry := p.outgoing().entry()
+	if p.To.fifo() {
+		// With its old id, or none, SQS would accept the copy and silently drop it.
+		entry.MessageDeduplicationId = aws.String(s.run + "-" + strconv.Itoa(s.sent))
+		entry.MessageGroupId = cmp.Or(entry.MessageGroupId, entry.MessageDeduplicationId)
+	}
+	return entry, !s.stalled[p.To.URL+" "+p.GroupID]
+}
+
+func (m Message) entry() types.SendMessageBatchRequestEntry {
+	entry := types.SendMessageBatchRequestEntry{MessageBody: &m.Body, MessageGroupId: nonEmpty(m.GroupID)}
 	if len(m.Attributes) > 0 {
 		entry.MessageAttributes = make(map[string]types.MessageAttributeValue, len(m.Attributes))
 	}

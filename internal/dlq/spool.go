@@ -16,7 +16,7 @@ const maxUnfiled = 64 << 20
 // temporary file. The zero value is ready, and must be closed.
 type Spool[T any] struct {
 	index []spooled
-	shelf shelf
+	buffer spillBuffer
 }
 
 type spooled struct {
@@ -30,8 +30,9 @@ func (s *Spool[T]) Add(value T, at time.Time) error {
 	if err != nil {
 		return err
 	}
-	if s.index = append(s.index, spooled{s.shelf.put(data), at.UnixMilli()}); s.shelf.tail.Len() > maxUnfiled {
-		return fmt.Errorf("keep messages in a temporary file (TMPDIR says where): %w", s.shelf.err)
+	s.index = append(s.index, spooled{s.buffer.put(data), at.UnixMilli()})
+	if s.buffer.tail.Len() > maxUnfiled {
+		return fmt.Errorf("keep messages in a temporary file (TMPDIR says where): %w", s.buffer.err)
 	}
 	return nil
 }
@@ -45,7 +46,7 @@ func (s *Spool[T]) All() iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for _, entry := range s.index {
 			var value T
-			data, err := s.shelf.get(entry.place)
+			data, err := s.buffer.get(entry.place)
 			if err == nil {
 				err = json.Unmarshal(data, &value)
 			}
@@ -59,5 +60,5 @@ func (s *Spool[T]) All() iter.Seq2[T, error] {
 // Close drops the values.
 func (s *Spool[T]) Close() error {
 	s.index = nil
-	return s.shelf.empty()
+	return s.buffer.empty()
 }

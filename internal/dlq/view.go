@@ -30,18 +30,18 @@ func (s *Scan) View() View {
 		v.Reason = "SQS hides only about 120,000 messages at once; the rest can be read after some are replayed or discarded"
 	case s.ending.arriving:
 		v.Reason = "messages were still arriving"
-	case s.short() && s.hidden() > 0:
-		v.Reason = fmt.Sprintf("SQS counts %d as delayed or hidden by another reader; try again in a minute", s.hidden())
+	case s.short() && s.unreachable() > 0:
+		v.Reason = fmt.Sprintf("SQS counts %d as delayed or hidden by another reader; try again in a minute", s.unreachable())
 	case s.groupsGoOn():
 		v.Reason = "a FIFO queue hands out at most the first 10 messages of each group; any others can be read after those are replayed or discarded"
-	case s.short() && s.repeated.Load():
-		v.Reason = fmt.Sprintf("an answer from SQS was lost, and the messages in it are hidden for %v; try again then", s.holds.period)
+	case s.short() && s.answerLost.Load():
+		v.Reason = fmt.Sprintf("an answer from SQS was lost, and the messages in it are hidden for %v; try again then", s.hidden.period)
 	case s.short():
 		v.Warnings = append(v.Warnings, fmt.Sprintf("SQS counted about %d messages in %s and handed out %d; its counts lag by up to a minute", v.Expected, v.DLQ, v.Read))
 	}
 	if err := s.records.err(); err != nil {
 		trouble := "failure records could not be read: " + err.Error()
-		if v.Reason == "" && !s.blind {
+		if v.Reason == "" && !s.recordsOptional {
 			v.Reason = trouble
 		} else {
 			v.Warnings = append(v.Warnings, trouble)
@@ -53,15 +53,15 @@ func (s *Scan) View() View {
 
 // atLimit may have to guess, because at the limit a long poll is merely empty.
 func (s *Scan) atLimit() bool {
-	return s.ending.overLimit || (s.short() && s.ending.held+s.queue.Depth.InFlight >= inFlightLimit*9/10)
+	return s.ending.overLimit || (s.short() && s.ending.hidden+s.queue.Depth.InFlight >= inFlightLimit*9/10)
 }
 
-// groupsGoOn reports whether FIFO groups may have more behind what is held. Only
+// groupsGoOn reports whether FIFO groups may have more behind what is hidden. Only
 // the count can tell, as SQS need not fill a receive, and one below what was
 // read is out of date.
 func (s *Scan) groupsGoOn() bool {
-	return s.queue.FIFO() && s.ending.held > 0 && s.miscounted() && !s.ending.confirmed
+	return s.queue.FIFO() && s.ending.hidden > 0 && s.miscounted() && !s.ending.confirmed
 }
 
-// hidden is how many messages SQS counted as out of reach at the start.
-func (s *Scan) hidden() int { return s.queue.Depth.InFlight + s.queue.Depth.Delayed }
+// unreachable is how many messages SQS counted as out of reach at the start.
+func (s *Scan) unreachable() int { return s.queue.Depth.InFlight + s.queue.Depth.Delayed }

@@ -20,11 +20,8 @@ import (
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
-// SQS's limits.
-const (
-	maxEntries = 10
-	maxDelay   = 15 * time.Minute
-)
+// maxDelay is SQS's limit.
+const maxDelay = 15 * time.Minute
 
 // Message is a body and the line that it came from, or 0 if it is the only one.
 type Message struct {
@@ -145,8 +142,8 @@ func (t *Template) Check(body string) error {
 	return sqsrules.CheckText(body)
 }
 
-func (t *Template) entry(id int, m Message) types.SendMessageBatchRequestEntry {
-	entry := types.SendMessageBatchRequestEntry{Id: new(strconv.Itoa(id)), MessageBody: &m.Body, MessageAttributes: t.attributes}
+func (t *Template) entry(m Message) types.SendMessageBatchRequestEntry {
+	entry := types.SendMessageBatchRequestEntry{MessageBody: &m.Body, MessageAttributes: t.attributes}
 	entry.DelaySeconds = int32(t.delay.Seconds())
 	if t.group != "" {
 		entry.MessageGroupId = &t.group

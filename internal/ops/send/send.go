@@ -6,24 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"golang.org/x/time/rate"
 
-	"github.com/sqsward/sqsward/internal/aws/sqsrules"
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
+	"github.com/sqsward/sqsward/internal/aws/sqsclient"
 	"github.com/sqsward/sqsward/internal/text/textfile"
 )
 
 const (
 	parallelBatches = 8
 	// linger is how long a message from a slow pipe waits for others to share its call.
-	linger         = 200 * time.Millisecond
-	entryAttempts  = 5
-	firstRetryWait = 100 * time.Millisecond
+	linger = 200 * time.Millisecond
 )
 
 var errOrder = errors.New("stopped, to keep the FIFO group in order")
@@ -51,7 +50,7 @@ type Failure struct {
 func (t *Template) Send(ctx context.Context, client *sqs.Client, input Input, onSent func(int)) (Result, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	s := &sender{Template: t, client: client, onSent: onSent, stop: stop, result: Result{Failed: []Failure{}}}
+	s := &sender{Template: t, client: sqsclient.Paced(client, rate.Inf), onSent: onSent, stop: stop, result: Result{Failed: []Failure{}}}
 	s.slots = make(chan struct{}, parallelBatches)
 	if t.queue.FIFO() {
 		s.slots = make(chan struct{}, 1)
@@ -75,7 +74,7 @@ type item struct {
 
 // readAhead reads on a goroutine of its own, because a read cannot be cancelled.
 func readAhead(ctx context.Context, input Input) <-chan item {
-	items := make(chan item, maxEntries)
+	items := make(chan item, sqsbatch.MaxEntries)
 	go func() {
 		for m, err := range input {
 			select {
@@ -119,7 +118,8 @@ func (s *sender) run(ctx context.Context, items <-chan item) error {
 			if !more {
 				return s.flush(ctx)
 			}
-			if err = s.take(ctx, next); len(s.batch) == 1 {
+			err = s.take(ctx, next)
+			if len(s.batch) == 1 {
 				due = time.After(linger)
 			}
 		}
@@ -131,7 +131,7 @@ func (s *sender) run(ctx context.Context, items <-chan item) error {
 
 func (s *sender) take(ctx context.Context, next item) error {
 	size := len(next.Body) + s.overhead
-	if next.err != nil || len(s.batch) == maxEntries || s.batchBytes+size > sqsrules.MaxSize {
+	if next.err != nil || len(s.batch) == sqsbatch.MaxEntries || s.batchBytes+size > sqsbatch.MaxBytes {
 		if err := s.flush(ctx); err != nil {
 			return err
 		}
@@ -165,8 +165,7 @@ func (s *sender) flush(ctx context.Context) error {
 	s.reach(batch[len(batch)-1].Line)
 	s.calls.Go(func() {
 		defer func() { <-s.slots }()
-		// A cancelled call would leave it unknown whether its messages arrived.
-		if err := s.deliver(context.WithoutCancel(ctx), batch); err != nil {
+		if err := s.deliver(ctx, batch); err != nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.fatal = cmp.Or(s.fatal, err)
@@ -176,71 +175,35 @@ func (s *sender) flush(ctx context.Context) error {
 	return nil
 }
 
-// deliver sends a batch, and again those entries that failed through no fault
-// of their own. Its error means that sending must stop.
-func (s *sender) deliver(ctx context.Context, batch []Message) (stopped error) {
-	for attempt := 1; len(batch) > 0; attempt++ {
-		if attempt > 1 {
-			time.Sleep(firstRetryWait << (attempt - 2))
-		}
-		refused, err := s.call(ctx, batch)
-		if err != nil {
-			s.fail("the call failed", batch...)
-			return err
-		}
-		var again []Message
-		for i, refusal := range refused {
-			// Once a later message is in, sending this one again would reorder its group.
-			reorders := s.queue.FIFO() && (stopped != nil || slices.Contains(refused[i:], nil))
-			switch {
-			case refusal == nil:
-			case !refusal.SenderFault && attempt < entryAttempts && !reorders:
-				again = append(again, batch[i])
-			default:
-				s.fail(fmt.Sprintf("%s (%s)", aws.ToString(refusal.Message), aws.ToString(refusal.Code)), batch[i])
-				if s.queue.FIFO() {
-					stopped = errOrder
-				}
-			}
-		}
-		batch = again
+// deliver sends a batch. Its error means that sending must stop.
+func (s *sender) deliver(ctx context.Context, batch []Message) error {
+	var entries []types.SendMessageBatchRequestEntry
+	for _, m := range batch {
+		entries = append(entries, s.entry(m))
 	}
-	return stopped
+	results, err := sqsbatch.Send(ctx, s.client, s.queue.URL, entries)
+	sent := 0
+	for i, result := range results {
+		switch refusal, refused := errors.AsType[sqsbatch.EntryError](result.Err); {
+		case result.Err == nil:
+			sent++
+			s.accept(result.MessageID)
+		case refused:
+			s.fail(fmt.Sprintf("%s (%s)", aws.ToString(refusal.Message), aws.ToString(refusal.Code)), batch[i])
+		default:
+			s.fail("the call failed", batch[i])
+		}
+	}
+	s.onSent(sent)
+	if err == nil && sent < len(batch) && s.queue.FIFO() {
+		return errOrder
+	}
+	return err
 }
 
-// call gives, for each message, nil if it was accepted and otherwise why not.
-func (s *sender) call(ctx context.Context, batch []Message) ([]*types.BatchResultErrorEntry, error) {
-	in := &sqs.SendMessageBatchInput{QueueUrl: &s.queue.URL}
-	for i, m := range batch {
-		in.Entries = append(in.Entries, s.entry(i, m))
-	}
-	out, err := s.client.SendMessageBatch(ctx, in)
-	if err != nil {
-		return nil, err
-	}
-	answers := map[string]*types.BatchResultErrorEntry{}
-	for _, refusal := range out.Failed {
-		answers[aws.ToString(refusal.Id)] = &refusal
-	}
-	s.mu.Lock()
-	for _, accepted := range out.Successful {
-		answers[aws.ToString(accepted.Id)] = nil
-		s.accept(aws.ToString(accepted.MessageId))
-	}
-	s.mu.Unlock()
-	s.onSent(len(out.Successful))
-	refused := make([]*types.BatchResultErrorEntry, len(batch))
-	for i := range batch {
-		var answered bool
-		if refused[i], answered = answers[strconv.Itoa(i)]; !answered {
-			refused[i] = &types.BatchResultErrorEntry{Code: new("NoAnswer"), Message: new("the server did not say"), SenderFault: true}
-		}
-	}
-	return refused, nil
-}
-
-// accept needs s.mu.
 func (s *sender) accept(messageID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.result.Sent++
 	s.result.MessageID = messageID
 	if s.seen == nil {
@@ -253,12 +216,10 @@ func (s *sender) accept(messageID string) {
 	s.seen[messageID] = true
 }
 
-func (s *sender) fail(reason string, messages ...Message) {
+func (s *sender) fail(reason string, m Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, m := range messages {
-		s.result.Failed = append(s.result.Failed, Failure{Line: m.Line, Error: reason})
-	}
+	s.result.Failed = append(s.result.Failed, Failure{Line: m.Line, Error: reason})
 }
 
 func (s *sender) reach(line int) {

@@ -6,11 +6,11 @@ import (
 	"os"
 )
 
-const shelfMemory = 1 << 20
+const spillAfter = 1 << 20
 
-// shelf keeps pieces of data in bounded memory: past 1 MiB they go to a private
+// spillBuffer keeps pieces of data in bounded memory: past 1 MiB they go to a private
 // temporary file. If that cannot be written they stay in memory, and err says why.
-type shelf struct {
+type spillBuffer struct {
 	tail   bytes.Buffer // what is not in the file yet
 	file   *os.File
 	filed  int64
@@ -18,21 +18,22 @@ type shelf struct {
 	err    error
 }
 
-// place is where a piece is on a shelf.
+// place is where a piece is in a spillBuffer.
 type place struct {
 	offset int64
 	size   int
 }
 
-func (s *shelf) put(data []byte) place {
+func (s *spillBuffer) put(data []byte) place {
 	at := place{s.filed + int64(s.tail.Len()), len(data)}
-	if s.tail.Write(data); s.tail.Len() >= shelfMemory && s.err == nil {
+	s.tail.Write(data)
+	if s.tail.Len() >= spillAfter && s.err == nil {
 		s.err = s.spill()
 	}
 	return at
 }
 
-func (s *shelf) spill() (err error) {
+func (s *spillBuffer) spill() (err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp("", "sqsward-"); err != nil {
 			return err
@@ -48,7 +49,7 @@ func (s *shelf) spill() (err error) {
 	return nil
 }
 
-func (s *shelf) get(at place) ([]byte, error) {
+func (s *spillBuffer) get(at place) ([]byte, error) {
 	data := make([]byte, at.size)
 	if at.offset >= s.filed {
 		copy(data, s.tail.Bytes()[at.offset-s.filed:])
@@ -59,13 +60,13 @@ func (s *shelf) get(at place) ([]byte, error) {
 }
 
 // empty drops every piece.
-func (s *shelf) empty() (err error) {
+func (s *spillBuffer) empty() (err error) {
 	if s.file != nil {
 		err = s.file.Close()
 	}
 	if s.linked {
 		err = errors.Join(err, os.Remove(s.file.Name()))
 	}
-	*s = shelf{}
+	*s = spillBuffer{}
 	return err
 }
