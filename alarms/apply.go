@@ -25,7 +25,7 @@ func owned(alarm types.MetricAlarm) bool {
 	return strings.HasSuffix(aws.ToString(alarm.AlarmDescription), ownerMark)
 }
 
-// Apply makes or mends the topic, its subscriptions, the alarms and the
+// Apply makes or fixes the topic, its subscriptions, the alarms and the
 // dashboard. Applying twice changes nothing, and a muted alarm stays muted.
 // After a failure it returns the changes that were made.
 func (c *Client) Apply(ctx context.Context, cfg Config) ([]Change, error) {

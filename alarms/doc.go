@@ -7,7 +7,7 @@
 //
 // A [Client] works on an account:
 //
-//   - [Client.Apply] makes what is missing and mends what has drifted.
+//   - [Client.Apply] makes what is missing and fixes what has drifted.
 //   - [Client.Status] reads the states.
 //   - [Client.Test] fires an alarm, to prove that it reaches someone.
 //   - [Client.Delete] removes what Apply made.

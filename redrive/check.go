@@ -108,7 +108,8 @@ func (r *Redrive) Check(ctx context.Context) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	if plan.Destinations = route.names(); depth > 0 {
+	plan.Destinations = route.names()
+	if depth > 0 {
 		plan.Warnings = append(r.warnings(route, sources), found...)
 	}
 	r.route = &route

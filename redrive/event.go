@@ -29,15 +29,15 @@ type Hold string
 
 // The holds.
 const (
-	HoldCanary      = Hold(guard.HoldCanary)   // the canary is being watched
-	HoldReturns     = Hold(guard.HoldReturns)  // messages seem to be coming back
-	HoldStalled     = Hold(guard.HoldStalled)  // the consumer takes messages and does not finish them
-	HoldOverrun     = Hold(guard.HoldOverrun)  // the task should have ended, and its count stands still
-	HoldBacklog     = Hold(guard.HoldBacklog)  // more than MaxBacklog wait at the destination
-	HoldRamp        = Hold(guard.HoldRamp)     // a new rate needs a new task
-	HoldSettling    = Hold(guard.HoldSettling) // everything has moved
-	HoldCauses      = Hold("causes")           // what came back is being read
-	HoldInterrupted = Hold("interrupted")      // the redrive is ending before its verdict
+	HoldCanary      = Hold(guard.PauseCanary)   // the canary is being watched
+	HoldReturns     = Hold(guard.PauseReturns)  // messages seem to be coming back
+	HoldStalled     = Hold(guard.PauseStalled)  // the consumer takes messages and does not finish them
+	HoldOverrun     = Hold(guard.PauseOverrun)  // the task should have ended, and its count stands still
+	HoldBacklog     = Hold(guard.PauseBacklog)  // more than MaxBacklog wait at the destination
+	HoldRamp        = Hold(guard.PauseRamp)     // a new rate needs a new task
+	HoldSettling    = Hold(guard.PauseSettling) // everything has moved
+	HoldCauses      = Hold("causes")            // what came back is being read
+	HoldInterrupted = Hold("interrupted")       // the redrive is ending before its verdict
 )
 
 // Progress is the state of a redrive, from SQS's approximate counts.

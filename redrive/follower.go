@@ -108,7 +108,7 @@ func (f *follower) takeSample(ctx context.Context) error {
 	f.sample = guard.Sample{At: time.Since(f.began), Moved: f.moved(), DLQ: depth.Total(), Source: source}
 	if len(f.canary) == 0 {
 		f.sample.ToMove = f.tasks.toMove
-	} else if f.guard.Status().Hold == guard.HoldCanary {
+	} else if f.guard.Status().Pause == guard.PauseCanary {
 		f.sample.Failed = f.failedForGood(ctx)
 	}
 	if f.tasks.latest.Active() {
@@ -168,5 +168,5 @@ func (f *follower) progress() Progress {
 }
 
 func (f *follower) emit(kind EventKind) {
-	f.cfg.OnEvent(Event{Kind: kind, Hold: Hold(f.guard.Status().Hold), Progress: f.progress()})
+	f.cfg.OnEvent(Event{Kind: kind, Hold: Hold(f.guard.Status().Pause), Progress: f.progress()})
 }

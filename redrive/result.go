@@ -39,7 +39,7 @@ type Cause struct {
 // judge puts the guard's outcome in words.
 func judge(outcome guard.Outcome, status guard.Status, progress Progress, route route) Result {
 	to, dlq := strings.Join(route.names(), ", "), route.dlq.Name
-	finished := status.Hold == guard.HoldSettling
+	finished := status.Pause == guard.PauseSettling
 	result := Result{Verdict: Inconclusive, Trouble: true, Progress: progress}
 	switch outcome {
 	case guard.Healthy:
@@ -64,10 +64,10 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 			"has paused on its circuit breaker, or needs a longer settle time", to, progress.InFlight, progress.Backlog)
 	case guard.LeftBehind:
 		result.Reason = fmt.Sprintf("the task ended with %d still in %s; a task can miss those that have just arrived or that a reader holds, so redrive again", progress.Depth, dlq)
-	case guard.Crowded:
+	case guard.TooMuchOtherTraffic:
 		result.Trouble = false
 		result.Reason = fmt.Sprintf("%s has so many other messages in hand that the %d moved cannot be told from them; any that are being retried may yet come back to %s", to, progress.Moved, dlq)
-	case guard.Drowned:
+	case guard.TooManyOtherFailures:
 		result.Trouble = !finished
 		result.Reason = fmt.Sprintf("so many other messages are failing into %s that the %d moved cannot be told from them", dlq, progress.Moved)
 	}

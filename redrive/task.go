@@ -36,7 +36,7 @@ type Task struct {
 	Rate           int       `json:"rate,omitempty"`            // zero if SQS chooses
 	DestinationARN string    `json:"destination_arn,omitempty"` // empty if each message goes to its own source
 	FailureReason  string    `json:"failure_reason,omitempty"`  // SQS's code
-	Advice         string    `json:"advice,omitempty"`          // what the failure means, and its cure
+	Advice         string    `json:"advice,omitempty"`          // what the failure means, and what to do
 
 	handle string // listed only while RUNNING
 }

@@ -23,7 +23,7 @@ type Attribute struct {
 	Binary []byte `json:"binary,omitempty"`
 }
 
-// Size is the size that SQS holds against its limit.
+// Size is the size that SQS counts against its limit.
 func (m Message) Size() int {
 	size := len(m.Body)
 	for name, a := range m.Attributes {

@@ -109,9 +109,9 @@ func (r *reader) receive(ctx context.Context) (letters []Letter, full bool, err 
 	return letters, len(out.Messages) == sqsbatch.MaxEntries, nil
 }
 
-// wait is a second, but for one short poll after the queue has run dry: only
-// that kind is told of the in-flight limit. The SDK cannot ask for no wait, so
-// it takes a queue whose own wait is zero.
+// wait is one second, except for one short poll after the first empty receive,
+// because only a short poll reports the in-flight limit. The SDK omits a wait of
+// zero, so this works only on a queue whose own wait is zero.
 func (r *reader) wait() int32 {
 	if r.probe.Swap(false) && r.queue.Attributes["ReceiveMessageWaitTimeSeconds"] == "0" {
 		return 0

@@ -11,8 +11,8 @@ import (
 // countLag is a little more than the minute that SQS's counts may take to catch up.
 const countLag = 70 * time.Second
 
-// recount goes on with a pass that only SQS's counts call incomplete. Just after
-// another command they still show what that one hid or deleted, which looks
+// recount keeps reading while SQS counts more messages than were found. Just after
+// another command the counts still include what it hid or deleted, which looks
 // the same as a second reader. Waiting tells the two apart, and also brings in
 // what a killed command or a lost answer left hidden.
 func (s *Scan) recount(ctx context.Context, p pass) error {

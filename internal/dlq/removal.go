@@ -43,7 +43,8 @@ func (r *removal) run(ctx context.Context) error {
 	for size := 0; ; {
 		before := r.Done
 		more, err := r.round(ctx, size)
-		if size = r.Done - before; err != nil || !more || size == 0 {
+		size = r.Done - before
+		if err != nil || !more || size == 0 {
 			return err
 		}
 		if r.queue.FIFO() { // a letter that stays would block its group

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Replay describes a replay. The zero value sends every letter home, at once.
+// Replay describes a replay. The zero value sends every letter to its source queue, at full speed.
 type Replay struct {
 	Selection Selection
 	// To receives every copy. If it is not set, each goes to its own source.
@@ -89,7 +89,7 @@ func (p *packer) pack(ctx context.Context, l Letter) (Parcel, error) {
 func (p *packer) address(ctx context.Context, l Letter) (parcel Parcel, err error) {
 	parcel = Parcel{Letter: l, To: p.To}
 	if p.To == (Queue{}) {
-		if parcel.To, err = p.router.home(ctx, l); err != nil {
+		if parcel.To, err = p.router.sourceOf(ctx, l); err != nil {
 			return parcel, err
 		}
 	}

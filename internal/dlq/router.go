@@ -37,7 +37,7 @@ type route struct {
 	err error
 }
 
-func (r *router) home(ctx context.Context, l Letter) (Queue, error) {
+func (r *router) sourceOf(ctx context.Context, l Letter) (Queue, error) {
 	from := origin{l.Source, l.SourceARN != ""}
 	found, asked := r.routes[from]
 	if !asked {

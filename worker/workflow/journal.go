@@ -80,7 +80,7 @@ func (j *journal) save(ctx context.Context) error {
 	return nil
 }
 
-// saveAndFail returns err once the checkpoint that tells of it is stored.
+// saveAndFail returns err once the checkpoint that records it is stored.
 func (j *journal) saveAndFail(ctx context.Context, err error) error {
 	if unsaved := j.save(ctx); unsaved != nil {
 		return unsaved
@@ -98,8 +98,8 @@ func (j *journal) logFailure(step string, undo bool, err error) failure.Note {
 	return note
 }
 
-// callOf derives a step's key rather than drawing it at random, so that even a
-// lost store repeats the key of a first generation.
+// callOf derives a step's key rather than drawing it at random, so that a first
+// generation gets the same key again even if the store is lost.
 func (j *journal) callOf(step string) *Call {
 	digest := sha256.Sum256([]byte(j.key))
 	call := &Call{Message: *j.message}
@@ -112,7 +112,7 @@ func storeFailed(action string, err error) error {
 	return worker.Unavailable(worker.WithCause(fmt.Errorf("%s the workflow's checkpoint: %w", action, err), "checkpoint-store"))
 }
 
-// misdeployed is a failure that no retry mends, and that is no fault of the message.
+// misdeployed is a failure that a retry cannot fix, caused by the deployment and not the message.
 func misdeployed(cause string, err error) error {
 	return &failure.Note{Err: err, Class: string(worker.ClassPermanent), Cause: cause, Deployment: true}
 }

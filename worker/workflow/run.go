@@ -37,7 +37,7 @@ func (r *run[S]) resume(ctx context.Context) error {
 			return err
 		}
 		if !r.redriven() || r.Status == checkpoint.Stuck {
-			return r.verdict(errors.New(r.Abort.Error))
+			return r.finalError(errors.New(r.Abort.Error))
 		}
 	}
 	if r.Status != checkpoint.Running {
@@ -85,7 +85,7 @@ func (r *run[S]) startGeneration(ctx context.Context) error {
 func (r *run[S]) bodyDigest() string { return fmt.Sprintf("%x", sha256.Sum256(r.message.Body)) }
 
 // advance runs the steps that are left. One write holds both the end of a step
-// and the start of the next, so a crash always leaves word of what was running.
+// and the start of the next, so a crash always leaves a record of which step was running.
 func (r *run[S]) advance(ctx context.Context) error {
 	for i, step := range r.config.Steps {
 		progress := &r.Steps[i]
@@ -154,7 +154,7 @@ func (r *run[S]) stepFailed(ctx context.Context, progress *checkpoint.Step, err 
 	if unfinished := r.undoAll(ctx); unfinished != nil {
 		return unfinished
 	}
-	return r.verdict(err)
+	return r.finalError(err)
 }
 
 // annotate tells the worker where err happened, and whom to alert.

@@ -61,7 +61,8 @@ func (r *run[S]) undoAll(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.Status = checkpoint.Stuck; len(r.stuck()) == 0 {
+	r.Status = checkpoint.Stuck
+	if len(r.stuck()) == 0 {
 		r.Status, r.State = checkpoint.Undone, nil
 	}
 	return r.save(ctx)
@@ -77,8 +78,8 @@ func (r *run[S]) undo(ctx context.Context, step Step[S]) error {
 	return within(ctx, step.Timeout, func(ctx context.Context) error { return step.Undo(ctx, call, state) })
 }
 
-// undoFailed returns the error that has the queue retry an undo, or nil
-// having given it up.
+// undoFailed returns an error if the queue should retry the undo, and nil if
+// the undo has been given up.
 func (j *journal) undoFailed(ctx context.Context, progress *checkpoint.Step, err error) error {
 	if ctx.Err() != nil {
 		j.logFailure(progress.Name, true, cutShort(ctx))
@@ -92,7 +93,7 @@ func (j *journal) undoFailed(ctx context.Context, progress *checkpoint.Step, err
 	}
 	retry := &failure.Note{Err: fmt.Errorf("undo: %w", err), Cause: "undo: " + note.Cause}
 	if note.Deployment {
-		retry.Class = string(worker.ClassTransient) // a verdict now would strand the earlier steps
+		retry.Class = string(worker.ClassTransient) // failing for good now would leave the earlier steps not undone
 	}
 	return retry
 }
@@ -104,8 +105,8 @@ func (j *journal) outOfTries(progress *checkpoint.Step) bool {
 	return progress.UndoFailures%undoTries == 0 // so a redrive gets as many again
 }
 
-// verdict is the failure that ends the message, once undoing is over.
-func (r *run[S]) verdict(err error) error {
+// finalError is the failure that ends the message, once undoing is over.
+func (r *run[S]) finalError(err error) error {
 	r.step = r.Abort.Step
 	if r.Status == checkpoint.Undone {
 		return &failure.Note{Err: err, Class: r.Abort.Class, Cause: r.Abort.Cause}

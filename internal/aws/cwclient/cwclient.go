@@ -32,7 +32,7 @@ func New(cfg aws.Config) *cloudwatch.Client {
 type negotiator struct {
 	smithyhttp.ClientProtocol // CBOR
 	json                      smithyhttp.ClientProtocol
-	settledOnJSON             atomic.Bool
+	needsJSON                 atomic.Bool
 }
 
 type useJSON struct{}
@@ -44,7 +44,7 @@ func (notCBORError) Error() string        { return "the server does not speak CB
 func (notCBORError) RetryableError() bool { return false }
 
 func (n *negotiator) negotiate(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
-	if !n.settledOnJSON.Load() {
+	if !n.needsJSON.Load() {
 		out, metadata, err := next.HandleInitialize(ctx, in)
 		if !errors.Is(err, notCBORError{}) {
 			return out, metadata, err
@@ -52,7 +52,7 @@ func (n *negotiator) negotiate(ctx context.Context, in middleware.InitializeInpu
 	}
 	out, metadata, err := next.HandleInitialize(context.WithValue(ctx, useJSON{}, true), in)
 	if err == nil {
-		n.settledOnJSON.Store(true)
+		n.needsJSON.Store(true)
 	}
 	return out, metadata, err
 }

@@ -15,14 +15,14 @@ type Target interface {
 	// Name is the kind of target, and holds no secret.
 	Name() string
 	// send tries once to deliver as many of notices, from the first, as make one
-	// message, and says how many that is. A *setback is worth another try.
+	// message, and says how many that is. A *temporaryError is worth another try.
 	send(ctx context.Context, notices []notice) (int, error)
 }
 
 // Notifier sends notices in the background, to each target at its own pace.
 type Notifier struct {
 	permanentRun int
-	sieves       []*sieve
+	filters      []*filter
 	outboxes     []*outbox
 }
 
@@ -39,19 +39,19 @@ func New(targets []Target, permanentRun int, log *slog.Logger) *Notifier {
 // Watch returns the listener for one queue's events, which never blocks. Call
 // it for every queue before any worker runs.
 func (n *Notifier) Watch(source Source) func(worker.Event) {
-	s := newSieve(source, n.permanentRun, func(news notice) {
+	s := newFilter(source, n.permanentRun, func(news notice) {
 		for _, box := range n.outboxes {
 			box.add(news)
 		}
 	})
-	n.sieves = append(n.sieves, s)
+	n.filters = append(n.filters, s)
 	return s.observe
 }
 
 // Hurry is for the start of a drain: digests go now, and so does what is
 // waiting to be tried again.
 func (n *Notifier) Hurry() {
-	for _, s := range n.sieves {
+	for _, s := range n.filters {
 		s.flush()
 	}
 	for _, box := range n.outboxes {
@@ -61,7 +61,7 @@ func (n *Notifier) Hurry() {
 
 // Close sends what is left, until ctx ends. Its error says what was not sent.
 func (n *Notifier) Close(ctx context.Context) error {
-	for _, s := range n.sieves {
+	for _, s := range n.filters {
 		s.close()
 	}
 	failures := make([]error, len(n.outboxes))

@@ -251,7 +251,7 @@ func TestSNSGetsTextAndAttributesOnceThrottlingEnds(t *testing.T) {
 }
 
 func BenchmarkARepeatedFailure(b *testing.B) {
-	s, e := newSieve(jobs, 25, func(notice) {}), failed("a")
+	s, e := newFilter(jobs, 25, func(notice) {}), failed("a")
 	defer s.close()
 	for b.Loop() {
 		s.observe(e)

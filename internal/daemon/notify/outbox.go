@@ -21,17 +21,17 @@ const (
 	firstPause   = time.Second
 	longestPause = time.Minute
 	giveUpAfter  = 15 * time.Minute
-	// longestAsked is the most of a service's own wait that is heeded.
+	// longestAsked caps the wait that a service may ask for.
 	longestAsked = time.Hour
 )
 
-// setback is a failure to send that may pass.
-type setback struct {
+// temporaryError is a failure to send that may pass.
+type temporaryError struct {
 	error
 	retryAfter time.Duration // as the service asked
 }
 
-func (s *setback) Unwrap() error { return s.error }
+func (e *temporaryError) Unwrap() error { return e.error }
 
 // outbox holds one target's notices. A goroutine runs only while it has some.
 type outbox struct {
@@ -71,7 +71,7 @@ func (o *outbox) add(n notice) {
 
 func (o *outbox) sendAll() {
 	for more := true; more; {
-		done, err := o.sendPatiently()
+		done, err := o.sendWithRetries()
 		if err != nil && o.ctx.Err() != nil {
 			return // close reports what is left
 		}
@@ -82,21 +82,21 @@ func (o *outbox) sendAll() {
 	}
 }
 
-// sendPatiently deals with the oldest notices, and says how many.
-func (o *outbox) sendPatiently() (int, error) {
+// sendWithRetries sends the oldest notices, and returns how many it sent or gave up on.
+func (o *outbox) sendWithRetries() (int, error) {
 	giveUpAt := time.Now().Add(giveUpAfter)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		done, err := o.sendOnce()
-		passing, ok := errors.AsType[*setback](err)
+		temporary, ok := errors.AsType[*temporaryError](err)
 		if !ok || o.ctx.Err() != nil {
 			return done, err
 		}
 		if pause == firstPause {
 			o.log.Warn("a notice was not sent; trying again", "error", err)
 		}
-		// What a service asks for is heeded even in a hurry; our own pause is not.
-		// Lateness is judged first, or a long wait would end with no try at all.
-		asked, late := min(passing.retryAfter, longestAsked), time.Now().After(giveUpAt)
+		// hurry cuts our own pause short, but not a wait that the service asked for.
+		// The deadline is checked before waiting, so a long wait still ends with a try.
+		asked, late := min(temporary.retryAfter, longestAsked), time.Now().After(giveUpAt)
 		if smithytime.SleepWithContext(o.ctx, asked) != nil || late {
 			return done, err
 		}

@@ -51,7 +51,7 @@ func (e endpoint) post(ctx context.Context, payload any) (answer, error) {
 		err = withURL.Err
 	}
 	if err != nil {
-		return answer{}, &setback{error: fmt.Errorf("no answer: %w", err)}
+		return answer{}, &temporaryError{error: fmt.Errorf("no answer: %w", err)}
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, _ = io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // the status stands without it
@@ -68,7 +68,7 @@ func (a answer) err(reason string) error {
 		text += ": " + reason
 	}
 	if a.status == http.StatusTooManyRequests || a.status == http.StatusRequestTimeout || a.status >= http.StatusInternalServerError {
-		return &setback{errors.New(text), a.retryAfter}
+		return &temporaryError{errors.New(text), a.retryAfter}
 	}
 	return errors.New(text)
 }

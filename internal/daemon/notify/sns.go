@@ -49,7 +49,7 @@ func (t topic) send(ctx context.Context, notices []notice) (int, error) {
 		MessageAttributes: attributes,
 	})
 	if err != nil && !refusedForGood(err) {
-		return 1, &setback{error: awsenv.Explain(err)}
+		return 1, &temporaryError{error: awsenv.Explain(err)}
 	}
 	return 1, awsenv.Explain(err)
 }

@@ -18,7 +18,7 @@ func timing(e worker.Event) (took, age time.Duration, ok bool) {
 	case worker.EventSucceeded:
 	case worker.EventFailed, worker.EventDropped:
 		if e.Duration == 0 {
-			return 0, 0, false // given back unrun
+			return 0, 0, false // released without running it
 		}
 	default:
 		return 0, 0, false

@@ -57,7 +57,8 @@ func documents(r io.Reader) iter.Seq2[document, error] {
 				}
 				open.WriteString(text + "\n")
 				change, inString := nesting(text)
-				if depth += change; (depth <= 0 || inString) && !flush() {
+				depth += change
+				if (depth <= 0 || inString) && !flush() {
 					return
 				}
 			}

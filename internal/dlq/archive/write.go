@@ -54,7 +54,7 @@ func (w *linesWriter) Write(l dlq.Letter) error {
 		return err
 	}
 	text := w.line.Bytes()
-	for i := bytes.IndexFunc(text, steersTerminals); i >= 0; i = bytes.IndexFunc(text, steersTerminals) {
+	for i := bytes.IndexFunc(text, isTerminalControl); i >= 0; i = bytes.IndexFunc(text, isTerminalControl) {
 		r, size := utf8.DecodeRune(text[i:])
 		fmt.Fprintf(&w.pending, `%s\u%04x`, text[:i], r)
 		text = text[i+size:]
@@ -70,8 +70,8 @@ func (w *linesWriter) Flush() error {
 	return err
 }
 
-// steersTerminals holds of the controls that JSON leaves unescaped. An archive
+// isTerminalControl is true of the controls that JSON leaves unescaped. An archive
 // is sooner or later printed with cat.
-func steersTerminals(r rune) bool {
+func isTerminalControl(r rune) bool {
 	return r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 }

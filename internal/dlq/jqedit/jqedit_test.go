@@ -145,7 +145,7 @@ func TestSplicedTextMeansTheNewValueAndAnUnchangedValueKeepsItsText(t *testing.T
 		want, _ := decode(jsonText(t, 3))
 		text, err := splice(body, want)
 		if got, isJSON := decode(text); err != nil || !isJSON || !reflect.DeepEqual(got, want) {
-			t.Fatalf("%q became %q, want %s", body, text, spell(want))
+			t.Fatalf("%q became %q, want %s", body, text, canonical(want))
 		}
 	})
 }

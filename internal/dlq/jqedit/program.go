@@ -120,7 +120,7 @@ func (p *Program) Edit(ctx context.Context, l dlq.Letter) (string, error) {
 	if isJSON {
 		edited, err = splice(l.Body, results[0])
 	} else if !isText {
-		edited = spell(results[0])
+		edited = canonical(results[0])
 	}
 	if err = cmp.Or(err, loss(l.Body, results[0], edited)); err != nil {
 		return "", err

@@ -9,7 +9,7 @@ import (
 	"github.com/itchyny/gojq"
 )
 
-// splice writes value as JSON, using the text of body wherever that still holds.
+// splice writes value as JSON, using the text of body wherever the value is unchanged.
 func splice(body string, value any) (string, error) {
 	p := parser{text: body, spellings: map[string]string{}}
 	before := p.space()
@@ -57,9 +57,9 @@ func (s *splicer) write(old *node, value any) {
 	case []any:
 		s.container("[", old, elements(old, value), "]")
 	case string:
-		s.out.WriteString(cmp.Or(s.spellings[value], spell(value))) // one that was moved keeps its escapes
+		s.out.WriteString(cmp.Or(s.spellings[value], canonical(value))) // one that was moved keeps its escapes
 	default:
-		s.out.WriteString(spell(value))
+		s.out.WriteString(canonical(value))
 	}
 }
 
@@ -114,7 +114,7 @@ func fields(old *node, value map[string]any) []slot {
 	}
 	for _, key := range slices.Sorted(maps.Keys(value)) {
 		if _, had := lastOf[key]; !had {
-			slots = append(slots, slot{member{label: spell(key) + colon}, value[key]})
+			slots = append(slots, slot{member{label: canonical(key) + colon}, value[key]})
 		}
 	}
 	return slots
@@ -126,7 +126,7 @@ func elements(old *node, values []any) []slot {
 	unused := map[string][]int{} // positions of the old elements, by value
 	for i, m := range old.members {
 		if i >= len(values) || !m.is(values[i]) {
-			unused[spell(m.value)] = append(unused[spell(m.value)], i)
+			unused[canonical(m.value)] = append(unused[canonical(m.value)], i)
 		}
 	}
 	taken := make([]bool, len(old.members))
@@ -134,7 +134,7 @@ func elements(old *node, values []any) []slot {
 		from := -1
 		if i < len(old.members) && old.members[i].is(value) {
 			from = i
-		} else if key := spell(value); len(unused[key]) > 0 {
+		} else if key := canonical(value); len(unused[key]) > 0 {
 			from, unused[key] = unused[key][0], unused[key][1:]
 		}
 		if slots[i].next = value; from >= 0 {
@@ -162,7 +162,7 @@ func (s *splicer) moved(value any) *node {
 		s.containers = map[string]*node{}
 		s.index(s.root, 0)
 	}
-	return s.containers[spell(value)]
+	return s.containers[canonical(value)]
 }
 
 func (s *splicer) index(n *node, depth int) {
@@ -170,7 +170,7 @@ func (s *splicer) index(n *node, depth int) {
 	if !isContainer(n.value) || depth > deepest {
 		return
 	}
-	if key := spell(n.value); s.containers[key] == nil {
+	if key := canonical(n.value); s.containers[key] == nil {
 		s.containers[key] = n
 	}
 	for _, m := range n.members {
@@ -178,8 +178,8 @@ func (s *splicer) index(n *node, depth int) {
 	}
 }
 
-// spell is a value in jq's own spelling, with keys sorted.
-func spell(value any) string {
+// canonical is a value as jq writes it, with keys sorted.
+func canonical(value any) string {
 	text, _ := gojq.Marshal(value) // never fails on a value that jq made
 	return string(text)
 }

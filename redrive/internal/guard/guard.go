@@ -69,19 +69,19 @@ type Step struct {
 	Outcome Outcome // of Finish
 }
 
-// Hold is why no task is running, or why the running one is being cancelled.
-type Hold string
+// Pause is why no task is running, or why the running one is being cancelled.
+type Pause string
 
-// The holds. Their text is published in events.
+// The reasons for a pause. Their text is published in events.
 const (
-	HoldNone     Hold = ""
-	HoldCanary   Hold = "canary"
-	HoldReturns  Hold = "returns"  // messages seem to be coming back
-	HoldStalled  Hold = "stalled"  // the consumer takes messages and does not finish them
-	HoldOverrun  Hold = "overrun"  // the task should have ended, and its count stands still
-	HoldBacklog  Hold = "backlog"  // the destination has too many waiting
-	HoldRamp     Hold = "ramp"     // a new rate needs a new task
-	HoldSettling Hold = "settling" // everything has moved
+	PauseNone     Pause = ""
+	PauseCanary   Pause = "canary"
+	PauseReturns  Pause = "returns"  // messages seem to be coming back
+	PauseStalled  Pause = "stalled"  // the consumer takes messages and does not finish them
+	PauseOverrun  Pause = "overrun"  // the task should have ended, and its count stands still
+	PauseBacklog  Pause = "backlog"  // the destination has too many waiting
+	PauseRamp     Pause = "ramp"     // a new rate needs a new task
+	PauseSettling Pause = "settling" // everything has moved
 )
 
 // Outcome is how a redrive ended.
@@ -91,12 +91,12 @@ type Outcome int
 const (
 	Healthy Outcome = iota + 1
 	Bounced
-	Unconsumed // nothing takes messages from the destination
-	Unfinished // the consumer is working, and has not got through them
-	Stalled    // the consumer took messages and finishes none
-	LeftBehind // the task ended with dead letters unmoved
-	Drowned    // other failures are too many to tell whether ours came back
-	Crowded    // the destination's own traffic is too much to tell whether ours have left
+	Unconsumed           // nothing takes messages from the destination
+	Unfinished           // the consumer is working, and has not got through them
+	Stalled              // the consumer took messages and finishes none
+	LeftBehind           // the task ended with dead letters unmoved
+	TooManyOtherFailures // other failures are too many to tell whether ours came back
+	TooMuchOtherTraffic  // the destination's own traffic is too much to tell whether ours have left
 )
 
 type phase int
@@ -105,18 +105,18 @@ const (
 	ready phase = iota
 	moving
 	cancelling
-	holding
+	paused
 )
 
 // Machine guards one redrive.
 type Machine struct {
-	cfg    Config
-	ledger ledger
+	cfg       Config
+	estimator estimator
 
 	phase phase
 	since time.Duration // when the phase began
 	rate  int
-	hold  Hold
+	pause Pause
 	run   run
 	rest  rest
 
@@ -128,20 +128,20 @@ type Machine struct {
 
 // New returns a machine that waits for its first sample.
 func New(cfg Config) *Machine {
-	cfg.Settle += cfg.LongestDelay // news of a moved message is late by both
+	cfg.Settle += cfg.LongestDelay // a moved message shows only after the queue's delay and the counts' lag
 	return &Machine{
-		cfg:      cfg,
-		ledger:   newLedger(cfg),
-		rate:     cfg.Rate,
-		countLag: min(2*time.Second, cfg.Settle),
-		workTime: min(shortestWatch, max(cfg.Settle, 3*time.Second)),
+		cfg:       cfg,
+		estimator: newEstimator(cfg),
+		rate:      cfg.Rate,
+		countLag:  min(2*time.Second, cfg.Settle),
+		workTime:  min(shortestWatch, max(cfg.Settle, 3*time.Second)),
 	}
 }
 
 // Next takes the latest sample and says what to do.
 func (m *Machine) Next(s Sample) Step {
-	m.extendReach(s)
-	m.ledger.record(s)
+	m.raiseMaxMoved(s)
+	m.estimator.record(s)
 	switch m.phase {
 	case ready:
 		return m.begin()
@@ -149,14 +149,14 @@ func (m *Machine) Next(s Sample) Step {
 		return m.whileMoving(s.Task)
 	case cancelling:
 		if s.Task == TaskCompleted || m.allMoved() {
-			m.hold = HoldSettling
+			m.pause = PauseSettling
 		}
 		if s.Task == TaskActive {
 			return Step{}
 		}
-		m.beginHold(m.hold)
+		m.beginPause(m.pause)
 	}
-	return m.whileHolding(s.Failed)
+	return m.whilePaused(s.Failed)
 }
 
 // Status is what the machine believes after its latest sample.
@@ -167,19 +167,19 @@ type Status struct {
 	CameBack int // an estimate, kept low while the counts may lag
 	Pending  int // moved, and perhaps still at the destination
 	Rate     int
-	Hold     Hold
+	Pause    Pause
 }
 
 // Status may be called at any time.
 func (m *Machine) Status() Status {
-	l := &m.ledger
-	cameBack := l.cameBack()
+	e := &m.estimator
+	cameBack := e.cameBack()
 	if m.phase == moving || m.phase == cancelling {
-		cameBack = l.surelyBack(m.countLag)
+		cameBack = e.surelyBack(m.countLag)
 	}
 	return Status{
-		Total: l.counted, Vanished: l.vanished, Moved: l.now.moved, CameBack: round(cameBack),
-		Pending: l.pending(), Rate: m.rate, Hold: m.hold,
+		Total: e.counted, Vanished: e.vanished, Moved: e.now.moved, CameBack: round(cameBack),
+		Pending: e.pending(), Rate: m.rate, Pause: m.pause,
 	}
 }
 
@@ -188,29 +188,29 @@ func (m *Machine) begin() Step {
 	case m.cfg.Attached:
 		m.start()
 	case m.cfg.Canary:
-		m.beginHold(HoldCanary)
-	case m.ledger.now.source.Visible > m.cfg.MaxBacklog:
-		m.beginHold(HoldBacklog)
+		m.beginPause(PauseCanary)
+	case m.estimator.now.source.Visible > m.cfg.MaxBacklog:
+		m.beginPause(PauseBacklog)
 	default:
 		return m.start()
 	}
 	return Step{}
 }
 
-func (m *Machine) enter(p phase, hold Hold) {
-	m.phase, m.hold, m.since = p, hold, m.ledger.now.at
+func (m *Machine) enter(p phase, pause Pause) {
+	m.phase, m.pause, m.since = p, pause, m.estimator.now.at
 }
 
-func (m *Machine) elapsed() time.Duration { return m.ledger.now.at - m.since }
+func (m *Machine) elapsed() time.Duration { return m.estimator.now.at - m.since }
 
-func (m *Machine) allMoved() bool { return m.ledger.now.moved >= m.ledger.total }
+func (m *Machine) allMoved() bool { return m.estimator.now.moved >= m.estimator.total }
 
 // tolerated is how many of so many messages may come back.
 func (m *Machine) tolerated(moved int) float64 { return m.cfg.Tolerance * float64(moved) }
 
 // few is how many messages never stop a task, however early they come back:
 // the oldest dead letters go first, and are the likeliest to be beyond help.
-func (m *Machine) few() float64 { return min(10, m.tolerated(m.ledger.total)) }
+func (m *Machine) few() float64 { return min(10, m.tolerated(m.estimator.total)) }
 
 // shortestWatch is the least time for which good news must last.
 const shortestWatch = 5 * time.Second
@@ -218,10 +218,10 @@ const shortestWatch = 5 * time.Second
 // watchTime is how long good news must last to be believed before Settle has
 // passed. It goes by how late the dead-letter queue showed the first move.
 func (m *Machine) watchTime() time.Duration {
-	if !m.ledger.depthFell {
+	if !m.estimator.depthFell {
 		return m.cfg.Settle
 	}
-	return min(m.cfg.Settle, max(shortestWatch, 2*m.ledger.firstFallAfter))
+	return min(m.cfg.Settle, max(shortestWatch, 2*m.estimator.firstFallAfter))
 }
 
 func finish(outcome Outcome) Step { return Step{Action: Finish, Outcome: outcome} }

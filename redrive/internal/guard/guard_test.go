@@ -25,12 +25,12 @@ func TestScenarios(t *testing.T) {
 		{
 			name:  "a fixed consumer is never interrupted",
 			world: world{deadLetters: 600, failing: never, handleTime: 1},
-			want:  Healthy, check: func(e ending) bool { return len(e.holds) == 0 && e.seconds < 70 },
+			want:  Healthy, check: func(e ending) bool { return len(e.pauses) == 0 && e.seconds < 70 },
 		},
 		{
 			name:  "hopeless messages at the head of the queue are passed over",
 			world: world{deadLetters: 1000, failing: func(nth int) bool { return nth < 10 }, bounceAfter: 1},
-			want:  Healthy, check: func(e ending) bool { return len(e.holds) == 0 && e.status.CameBack == 10 },
+			want:  Healthy, check: func(e ending) bool { return len(e.pauses) == 0 && e.status.CameBack == 10 },
 		},
 		{
 			name:  "a good start does not hide a bad end",
@@ -55,7 +55,7 @@ func TestScenarios(t *testing.T) {
 		{
 			name:  "a slow handler is waited for, and then trusted",
 			world: world{deadLetters: 3000, failing: never, handleTime: 30},
-			want:  Healthy, check: func(e ending) bool { return len(e.holds) <= 3 },
+			want:  Healthy, check: func(e ending) bool { return len(e.pauses) <= 3 },
 		},
 		{
 			name:      "a slow consumer lowers the rate",
@@ -165,7 +165,7 @@ func TestScenarios(t *testing.T) {
 		{
 			name:  "a canary cannot be judged amid many other failures",
 			world: world{deadLetters: 2000, canary: 10, failing: always, bounceAfter: 2, background: 5},
-			want:  Drowned, mostMoved: 10,
+			want:  TooManyOtherFailures, mostMoved: 10,
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -189,8 +189,8 @@ func TestFewMessagesInABusyQueueGetNoVerdictByChance(t *testing.T) {
 	for seed := range uint64(50) {
 		for name, failing := range map[string]func(int) bool{"fixed": never, "in long backoff": always} {
 			w := world{deadLetters: 5, traffic: 200, failing: failing, bounceAfter: 600, rng: rand.New(rand.NewPCG(seed, 0))}
-			if end := w.run(defaults()); end.outcome != Crowded {
-				t.Errorf("seed %d, %s: got %+v, want outcome %d", seed, name, end, Crowded)
+			if end := w.run(defaults()); end.outcome != TooMuchOtherTraffic {
+				t.Errorf("seed %d, %s: got %+v, want outcome %d", seed, name, end, TooMuchOtherTraffic)
 			}
 		}
 	}

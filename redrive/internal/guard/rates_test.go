@@ -82,7 +82,7 @@ func randomWorld(seed uint64, failingShare float64, changes []func(*world)) worl
 
 // stopped reports whether a redrive was cut short or blamed for a failure.
 func stopped(end ending) bool {
-	return end.status.Hold != HoldSettling || slices.Contains([]Outcome{Bounced, Stalled, LeftBehind}, end.outcome)
+	return end.status.Pause != PauseSettling || slices.Contains([]Outcome{Bounced, Stalled, LeftBehind}, end.outcome)
 }
 
 func TestErrorRatesStayWithinTheirBounds(t *testing.T) {
@@ -102,7 +102,7 @@ func TestErrorRatesStayWithinTheirBounds(t *testing.T) {
 		slices.Sort(moved)
 		falseStops := percent(fixed, stopped)
 		unsure := percent(fixed, func(e ending) bool { return e.outcome != Healthy && !stopped(e) })
-		paused := percent(fixed, func(e ending) bool { return len(e.holds) > 0 && e.holds[0] != HoldSettling })
+		paused := percent(fixed, func(e ending) bool { return len(e.pauses) > 0 && e.pauses[0] != PauseSettling })
 		misses := percent(broken, func(e ending) bool { return e.outcome == Healthy })
 		quiet := percent(broken, func(e ending) bool { return e.outcome != Healthy && !stopped(e) })
 

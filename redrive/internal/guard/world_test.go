@@ -59,7 +59,7 @@ type ending struct {
 	status  Status
 	moved   int
 	rates   []int // of each task
-	holds   []Hold
+	pauses  []Pause
 	seconds int
 	backlog int // the most that ever waited in the source
 }
@@ -109,7 +109,7 @@ func (w world) run(cfg Config) ending {
 			end.rates = append(end.rates, s.rate)
 		case Cancel:
 			s.stopsAt = s.now + s.cancelDelay
-			end.holds = append(end.holds, end.status.Hold)
+			end.pauses = append(end.pauses, end.status.Pause)
 		case Finish:
 			end.outcome = step.Outcome
 			return end

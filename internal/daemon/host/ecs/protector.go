@@ -84,7 +84,7 @@ func (p *Protector) Run(ctx context.Context) {
 }
 
 func (p *Protector) adjust(ctx context.Context, now time.Time) {
-	busy, held := p.running.Load() > 0, now.Before(p.until)
+	busy, protected := p.running.Load() > 0, now.Before(p.until)
 	if p.worked.Swap(false) || busy {
 		p.busyAt = now
 	}
@@ -98,7 +98,7 @@ func (p *Protector) adjust(ctx context.Context, now time.Time) {
 	case now.Before(p.retryAt):
 	case wanted && !now.Before(p.renewAt):
 		p.note(ctx, p.protect(ctx, min(term, left)))
-	case !wanted && held:
+	case !wanted && protected:
 		err := p.Release(ctx)
 		if p.note(ctx, err); err == nil && busy {
 			p.log.Info("task protection is off for a while, so that a deployment can replace this task", "after", p.limit, "for", rest)

@@ -125,8 +125,8 @@ func finish(span trace.Span, class worker.Class, cause string) {
 	}
 }
 
-// loggingExporter reports trouble in our log, once a spell. The SDK would print
-// every failure to standard error in a format of its own.
+// loggingExporter reports trouble in our log, once for each run of failures. The SDK
+// would print every failure to standard error in a format of its own.
 type loggingExporter struct {
 	sdktrace.SpanExporter
 	log     *slog.Logger

@@ -21,17 +21,17 @@ func failed(cause string) worker.Event {
 
 func happened(kind worker.EventKind) worker.Event { return worker.Event{Kind: kind, Time: time.Now()} }
 
-// bench is a sieve on virtual time, with what it has posted.
+// bench is a filter on virtual time, with what it has posted.
 type bench struct {
-	*sieve
+	*filter
 	t      *testing.T
 	posted []notice
 }
 
-func sieveTest(t *testing.T, test func(b *bench)) {
+func filterTest(t *testing.T, test func(b *bench)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{t: t}
-		b.sieve = newSieve(jobs, 25, func(n notice) { b.posted = append(b.posted, n) })
+		b.filter = newFilter(jobs, 25, func(n notice) { b.posted = append(b.posted, n) })
 		defer b.close()
 		test(b)
 	})
@@ -54,7 +54,7 @@ func (b *bench) take(kinds ...kind) []notice {
 }
 
 func TestTheFirstOfACauseGoesAtOnceAndTheRestAsADigest(t *testing.T) {
-	sieveTest(t, func(b *bench) {
+	filterTest(t, func(b *bench) {
 		for _, cause := range []string{"a", "a", "b", "a", "b"} {
 			b.observe(failed(cause))
 		}
@@ -63,7 +63,7 @@ func TestTheFirstOfACauseGoesAtOnceAndTheRestAsADigest(t *testing.T) {
 		if got := b.take(kindDigest)[0]; got.Title != "jobs: 3 more failures" || !strings.HasPrefix(got.details(), "2: a\n1: b\nSince") {
 			b.t.Errorf("digest = %s\n%s", got.Title, got.details())
 		}
-		time.Sleep(lull)
+		time.Sleep(quietPeriod)
 		b.observe(failed("a"))
 		b.observe(failed("a"))
 		b.take(kindFailure)
@@ -73,11 +73,11 @@ func TestTheFirstOfACauseGoesAtOnceAndTheRestAsADigest(t *testing.T) {
 }
 
 func TestATransientFailureIsToldOnlyAtItsLastAttempt(t *testing.T) {
-	sieveTest(t, func(b *bench) {
+	filterTest(t, func(b *bench) {
 		e := failed("http-503")
 		e.Class, e.Phase = worker.ClassTransient, worker.PhaseRetrying
 		b.observe(e)
-		time.Sleep(lull)
+		time.Sleep(quietPeriod)
 		b.take()
 		e.Phase, e.ReceiveCount, e.Step, e.Time = worker.PhaseFinal, 5, "charge", time.Now()
 		b.observe(e)
@@ -101,7 +101,7 @@ Next: sqsward dlq show m-1 --queue jobs --region eu-west-1`
 func TestTenThousandFailuresMakeAtMostTenNoticesThatCountThemAll(t *testing.T) {
 	for _, causes := range []int{1, 7, 10_000} {
 		for _, over := range []time.Duration{0, time.Minute, 59 * time.Minute} {
-			sieveTest(t, func(b *bench) {
+			filterTest(t, func(b *bench) {
 				for i := range 10_000 {
 					b.observe(failed(fmt.Sprint("cause-", i%causes)))
 					if time.Sleep(over / 10_000); i == 9_990 {
@@ -122,7 +122,7 @@ func TestTenThousandFailuresMakeAtMostTenNoticesThatCountThemAll(t *testing.T) {
 }
 
 func TestASuccessBreaksARunOfPermanentFailures(t *testing.T) {
-	sieveTest(t, func(b *bench) {
+	filterTest(t, func(b *bench) {
 		for i := range 49 {
 			if i == 24 {
 				b.observe(happened(worker.EventSucceeded))
@@ -139,7 +139,7 @@ func TestASuccessBreaksARunOfPermanentFailures(t *testing.T) {
 }
 
 func TestAFloodOfCausesDoesNotHideAFailedUndo(t *testing.T) {
-	sieveTest(t, func(b *bench) {
+	filterTest(t, func(b *bench) {
 		for i := range 2 * maxSubjects {
 			b.observe(happened(worker.EventSucceeded))
 			b.observe(failed(fmt.Sprint(i / 2 * (i % 2))))
@@ -159,7 +159,7 @@ func TestAFloodOfCausesDoesNotHideAFailedUndo(t *testing.T) {
 }
 
 func TestAFlappingBreakerIsToldOnceAndALastingOutageAlways(t *testing.T) {
-	sieveTest(t, func(b *bench) {
+	filterTest(t, func(b *bench) {
 		for range 20 {
 			b.observe(happened(worker.EventBreakerOpened))
 			time.Sleep(time.Second)

@@ -3,7 +3,7 @@ package guard
 import "time"
 
 const (
-	// A hold gives up after this many Settles without progress.
+	// A pause ends the redrive after this many Settle periods without progress.
 	patienceInSettles = 5
 	// A backlog is no sign of failure, so it is waited for at least this long.
 	backlogPatience = time.Minute
@@ -18,45 +18,45 @@ type rest struct {
 	goodSince       time.Duration // since when the news has been good; negative if it is not
 }
 
-func (m *Machine) beginHold(hold Hold) {
-	l := &m.ledger
-	m.enter(holding, hold)
-	m.rest = rest{first: l.now, previous: l.now, peak: m.waitingFor(), low: m.waitingFor(), calmSince: l.now.at, goodSince: -1}
+func (m *Machine) beginPause(pause Pause) {
+	e := &m.estimator
+	m.enter(paused, pause)
+	m.rest = rest{first: e.now, previous: e.now, peak: m.waitingFor(), low: m.waitingFor(), calmSince: e.now.at, goodSince: -1}
 }
 
-// waitingFor is the count that should fall during this hold.
+// waitingFor is the count that should fall during this pause.
 func (m *Machine) waitingFor() int {
-	if m.hold == HoldBacklog {
-		return m.ledger.now.source.Total()
+	if m.pause == PauseBacklog {
+		return m.estimator.now.source.Total()
 	}
-	return m.ledger.pending()
+	return m.estimator.pending()
 }
 
-func (m *Machine) whileHolding(failed int) Step {
-	l := &m.ledger
-	if m.hold == HoldRamp {
+func (m *Machine) whilePaused(failed int) Step {
+	e := &m.estimator
+	if m.pause == PauseRamp {
 		m.rate = min(2*m.rate, m.cfg.MaxRate)
 		return m.start()
 	}
-	if m.hold == HoldCanary && float64(failed) > m.tolerated(l.now.moved) && l.pending() == 0 && round(l.cameBack()) == failed {
+	if m.pause == PauseCanary && float64(failed) > m.tolerated(e.now.moved) && e.pending() == 0 && round(e.cameBack()) == failed {
 		return finish(Bounced) // records and counts agree, so neither is stale
 	}
 	m.watchRest()
 
 	margin, atRest := m.measure()
-	if atRest && m.hold == HoldSettling && l.pending() == 0 && float64(l.now.dlq) <= m.allowance() {
-		l.countLateArrivals()
+	if atRest && m.pause == PauseSettling && e.pending() == 0 && float64(e.now.dlq) <= m.allowance() {
+		e.countLateArrivals()
 	}
-	returned := m.returnedSinceSettled() > m.allowance()+margin
+	returned := m.returnedSinceBaseline() > m.allowance()+margin
 	switch {
 	case returned && atRest:
 		return finish(Bounced)
-	case margin > float64(min(l.now.moved, l.total))/2 && (m.hold == HoldCanary || m.hold == HoldSettling):
-		return finish(Drowned)
+	case margin > float64(min(e.now.moved, e.total))/2 && (m.pause == PauseCanary || m.pause == PauseSettling):
+		return finish(TooManyOtherFailures)
 	case returned:
 		m.rest.goodSince = -1
 		return Step{}
-	case m.hold == HoldSettling:
+	case m.pause == PauseSettling:
 		return m.judgeEnd(margin, atRest)
 	}
 	return m.judgePause(atRest)
@@ -65,17 +65,17 @@ func (m *Machine) whileHolding(failed int) Step {
 // measure reports whether the counts are at rest. If so it has measured the
 // background, and gives the margin of error that this leaves.
 func (m *Machine) measure() (margin float64, atRest bool) {
-	l, settle := &m.ledger, m.cfg.Settle
-	// Arrivals in the first Settle of a calm may be our own, shown late.
-	if m.calmFor() < settle || m.calmFor() < 2*settle && l.now.dlq > l.ago(settle).dlq {
-		l.backgroundRate = l.settled.backgroundRate
+	e, settle := &m.estimator, m.cfg.Settle
+	// Arrivals in the first Settle period of calm may be moved messages, counted late.
+	if m.calmFor() < settle || m.calmFor() < 2*settle && e.now.dlq > e.ago(settle).dlq {
+		e.backgroundRate = e.baseline.backgroundRate
 		return 0, false
 	}
-	return l.measureBackground(max(settle, m.calmFor()-settle)), true
+	return e.measureBackground(max(settle, m.calmFor()-settle)), true
 }
 
 func (m *Machine) watchRest() {
-	now, r, waiting := m.ledger.now, &m.rest, m.waitingFor()
+	now, r, waiting := m.estimator.now, &m.rest, m.waitingFor()
 	if waiting > r.peak && m.elapsed() <= m.cfg.Settle {
 		r.peak, r.low = waiting, waiting // the count is still catching up
 	}
@@ -89,35 +89,36 @@ func (m *Machine) watchRest() {
 	r.previous = now
 }
 
-func (m *Machine) calmFor() time.Duration { return m.ledger.now.at - m.rest.calmSince }
+func (m *Machine) calmFor() time.Duration { return m.estimator.now.at - m.rest.calmSince }
 
 func (m *Machine) patience() time.Duration {
-	if m.hold == HoldBacklog {
+	if m.pause == PauseBacklog {
 		return max(backlogPatience, patienceInSettles*m.cfg.Settle)
 	}
 	return patienceInSettles * m.cfg.Settle
 }
 
-// returnedSinceSettled is what this hold is judged by. The end is judged whole.
-func (m *Machine) returnedSinceSettled() float64 {
-	if m.hold == HoldSettling {
-		return m.ledger.cameBack()
+// returnedSinceBaseline counts the returns that this pause is judged by: those
+// since the baseline, or all of them at the end of the redrive.
+func (m *Machine) returnedSinceBaseline() float64 {
+	if m.pause == PauseSettling {
+		return m.estimator.cameBack()
 	}
-	return m.ledger.cameBack() - m.ledger.settled.cameBack
+	return m.estimator.cameBack() - m.estimator.baseline.cameBack
 }
 
-// allowance is how high returnedSinceSettled may be.
+// allowance is how high returnedSinceBaseline may be.
 func (m *Machine) allowance() float64 {
-	l := &m.ledger
-	if m.hold == HoldCanary || m.hold == HoldSettling {
-		return m.tolerated(l.now.moved)
+	e := &m.estimator
+	if m.pause == PauseCanary || m.pause == PauseSettling {
+		return m.tolerated(e.now.moved)
 	}
-	return max(m.few(), m.tolerated(l.now.moved-l.settled.moved))
+	return max(m.few(), m.tolerated(e.now.moved-e.baseline.moved))
 }
 
-// lasted reports whether good has held for long enough to be believed.
+// lasted reports whether good has been true for long enough to be believed.
 func (m *Machine) lasted(good bool) bool {
-	now := m.ledger.now.at
+	now := m.estimator.now.at
 	switch {
 	case !good:
 		m.rest.goodSince = -1
@@ -130,6 +131,6 @@ func (m *Machine) lasted(good bool) bool {
 // sourceCaughtUp reports whether the destination's count has had to show our
 // messages by now. One that stays at zero may be a quick consumer's, or stale.
 func (m *Machine) sourceCaughtUp() bool {
-	l := &m.ledger
-	return l.sourceStirred || m.elapsed() >= m.cfg.Settle || l.now.at-l.firstMove >= m.cfg.Settle+m.watchTime()
+	e := &m.estimator
+	return e.sourceShowedMoves || m.elapsed() >= m.cfg.Settle || e.now.at-e.firstMove >= m.cfg.Settle+m.watchTime()
 }
