@@ -9,11 +9,11 @@ type Outcome struct {
 	Selected int `json:"selected"`
 	Done     int `json:"done"`
 	// Undeleted letters were copied or archived, and are still in the queue as well.
-	Undeleted    int            `json:"undeleted"`
+	Undeleted int `json:"undeleted"`
 	// MaybeDuplicated letters may have been sent twice, because SQS's answer was lost.
-	MaybeDuplicated int `json:"maybe_duplicated,omitempty"`
-	Destinations map[string]int `json:"destinations,omitempty"` // copies sent, by queue name
-	Problems     []Problem      `json:"problems,omitempty"`     // the first twenty
+	MaybeDuplicated int            `json:"maybe_duplicated,omitempty"`
+	Destinations    map[string]int `json:"destinations,omitempty"` // copies sent, by queue name
+	Problems        []Problem      `json:"problems,omitempty"`     // the first twenty
 }
 
 // Problem is why one letter was not dealt with.

@@ -15,7 +15,7 @@ const maxUnfiled = 64 << 20
 // Spool keeps any number of values in little memory, by way of a private
 // temporary file. The zero value is ready, and must be closed.
 type Spool[T any] struct {
-	index []spooled
+	index  []spooled
 	buffer spillBuffer
 }
 

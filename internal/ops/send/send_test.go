@@ -29,7 +29,10 @@ func TestLargeLinesArriveWhereABatchMayHave256KiB(t *testing.T) {
 			t.Fatal(err)
 		}
 		lines := func(yield func(Message, error) bool) {
-			for line := 1; line <= 10 && yield(Message{line, strings.Repeat("x", 30_000)}, nil); line++ {
+			for i := range 10 {
+				if !yield(Message{i + 1, strings.Repeat("x", 30_000)}, nil) {
+					return
+				}
 			}
 		}
 		if result, err := template.Send(t.Context(), env.SQS, lines, func(int) {}); err != nil || result.Sent != 10 || q.Len() != 10 {
