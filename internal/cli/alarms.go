@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +12,7 @@ import (
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/setup/plan"
-	"github.com/sqsward/sqsward/internal/setup/provision"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -57,80 +55,37 @@ func (a *app) bindAlarmFlags(cmd *cobra.Command) {
 	a.bindOff(cmd, "no-dashboard", "alarms.dashboard", "Leave out the dashboard.")
 }
 
-// eachWatched calls do with the alarms of every queue.
-func (a *app) eachWatched(ctx context.Context, do func(*target, provision.Watched) ([]plan.Change, error)) ([]plan.Change, error) {
-	if err := a.selectSources(ctx); err != nil {
-		return nil, err
-	}
-	return a.changeEach(ctx, func(t *target, spec provision.Spec) ([]plan.Change, error) {
-		watched, err := provision.Watch(ctx, t.sqs, spec, t.selector())
-		if err != nil {
-			return nil, err
-		}
-		return do(t, watched)
-	})
-}
-
 func (a *app) applyAlarms(ctx context.Context) error {
-	if err := a.requireSecrets("alarms"); err != nil {
-		return err
-	}
-	return a.reportChanges(a.eachWatched(ctx, func(t *target, w provision.Watched) ([]plan.Change, error) {
-		if w.Missing != nil {
-			return nil, w.Missing
-		}
-		return alarms.New(t.aws).Apply(ctx, w.Config)
-	}))
+	return a.reportChanges(a.ops.ApplyAlarms(ctx, a.dryRun, a.hooks()))
 }
 
 func (a *app) deleteAlarms(ctx context.Context) error {
-	return a.reportChanges(a.eachWatched(ctx, func(t *target, w provision.Watched) ([]plan.Change, error) {
-		if w.OtherDLQ && !a.queueIsFlag() {
-			a.notef("%s does not use %s, so its alarms stay.", w.Queue, w.DLQ)
-			return nil, nil
-		}
-		// No message is at stake, so a script needs no --yes.
-		if !a.dryRun && isTerminal(a.stdin) {
-			if err := a.confirm(ctx, "Delete the alarms of "+w.Queue+", with their dashboard, topic and subscriptions?"); err != nil {
-				return nil, err
-			}
-		}
-		return alarms.New(t.aws).Delete(ctx, w.Config)
-	}))
+	hooks := a.hooks()
+	if !isTerminal(a.stdin) { // no message is at stake, so a script needs no --yes
+		hooks.Confirm = nil
+	}
+	return a.reportChanges(a.ops.DeleteAlarms(ctx, ops.DeleteAlarmsRequest{EvenIfOtherDLQ: a.queueIsFlag(), DryRun: a.dryRun}, hooks))
 }
 
 func (a *app) queueIsFlag() bool {
 	return slices.ContainsFunc(a.overrides, func(flag config.Flag) bool { return flag.Key == "queue" })
 }
 
-type queueAlarms struct {
-	Queue  string         `json:"queue"`
-	Alarms []alarms.Alarm `json:"alarms"`
-}
-
 func (a *app) showAlarms(ctx context.Context) error {
-	var queues []queueAlarms
 	var all []alarms.Alarm
-	_, err := a.eachWatched(ctx, func(t *target, w provision.Watched) ([]plan.Change, error) {
-		states, err := alarms.New(t.aws).Status(ctx, w.Config)
-		switch {
-		case err != nil:
-			return nil, err
-		case len(states) == 0 && w.Missing != nil:
-			return nil, w.Missing
-		case len(states) == 0:
-			a.warnf("%s has none of sqsward's alarms: run sqsward alarms apply %s", w.Queue, t.selector())
+	queues, err := a.ops.Alarms(ctx, a.hooks())
+	for _, queue := range queues {
+		if len(queue.Alarms) == 0 {
+			a.warnf("%s has none of sqsward's alarms: run sqsward alarms apply %s", queue.Queue, a.selector(queue.Ref))
 		}
-		queues = append(queues, queueAlarms{w.Queue, states})
-		for _, alarm := range states {
+		for _, alarm := range queue.Alarms {
 			if !slices.ContainsFunc(all, func(seen alarms.Alarm) bool {
 				return seen.Name == alarm.Name && slices.Equal(seen.Actions, alarm.Actions)
 			}) {
 				all = append(all, alarm)
 			}
 		}
-		return nil, nil
-	})
+	}
 	switch {
 	case a.json && len(queues) > 0:
 		return errors.Join(err, a.printJSON(map[string]any{"queues": queues}))
@@ -166,19 +121,11 @@ func (a *app) printAlarmStates(states []alarms.Alarm) {
 
 func (a *app) testAlarms(ctx context.Context) error {
 	var results []alarms.TestResult
-	_, err := a.eachWatched(ctx, func(t *target, w provision.Watched) ([]plan.Change, error) {
-		result, err := alarms.New(t.aws).Test(ctx, w.Config)
-		if err != nil {
-			return nil, cmp.Or(w.Missing, err)
-		}
+	err := a.ops.TestAlarms(ctx, a.dryRun, a.hooks(), func(result alarms.TestResult) {
 		results = append(results, result)
 		if !a.json {
 			a.printTestResult(result)
 		}
-		if result.Outcome == alarms.Failed {
-			return nil, troubleErrorf("alarm %s reaches nobody", result.Alarm)
-		}
-		return nil, nil
 	})
 	if a.json && len(results) > 0 {
 		return errors.Join(err, a.printJSON(map[string]any{"dry_run": a.dryRun, "tests": results}))

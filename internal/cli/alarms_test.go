@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+	"github.com/sqsward/sqsward/internal/ops"
 )
 
 func TestFiringAlarmIsShownWithWhatToRun(t *testing.T) {
@@ -19,7 +20,7 @@ func TestFiringAlarmIsShownWithWhatToRun(t *testing.T) {
 		time.Sleep(3 * time.Minute)
 
 		sh.ok("alarms", "status").wantStdout("sqsward-jobs-dlq-not-empty  ALARM", "sqsward dlq summary --dlq jobs-dlq")
-		var out struct{ Queues []queueAlarms }
+		var out struct{ Queues []ops.QueueAlarms }
 		sh.ok("alarms", "status", "--json").decode(&out)
 		if alarms := out.Queues[0].Alarms; len(alarms) != 4 || !alarms[0].Firing() || alarms[0].Reason == "" {
 			t.Errorf("got %+v", alarms)

@@ -5,26 +5,26 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/configspec"
+	"github.com/sqsward/sqsward/internal/ops"
 )
 
-// app is one run of the command line. Its methods are in flags.go, target.go
-// (AWS and queues), output.go, log.go, confirm.go, progress.go and exit.go.
+// app is one run of the command line. Its methods are in flags.go, hints.go,
+// output.go, log.go, confirm.go, progress.go and exit.go.
 type app struct {
 	process Process
 	stdin   io.Reader
 	stdout  *screen // data
 	stderr  *screen // logs, progress and questions
 
-	// cfg and log are set by the time a command's PreRunE or RunE is called.
+	// cfg, log and ops are set by the time a command's PreRunE or RunE is called.
 	cfg *config.Config
 	log *slog.Logger
+	ops *ops.Ops
 
 	// json, yes and dryRun are the flags that addJSON, addYes and addDryRun declare.
 	json, yes, dryRun bool
@@ -33,9 +33,6 @@ type app struct {
 	keys       []configspec.Key
 	overrides  []config.Flag
 	started    bool // the command line itself was accepted
-
-	awsMu sync.Mutex
-	aws   *aws.Config
 }
 
 func newApp(p Process) *app {
@@ -85,14 +82,10 @@ func (a *app) start(cmd *cobra.Command) (err error) {
 	for _, warning := range a.cfg.Warnings() {
 		a.warnf("%s", warning)
 	}
-	return nil
+	a.ops, err = ops.New(a.cfg, ops.Process{Getenv: a.getenv, AWS: a.process.AWS})
+	return err
 }
 
-// requireSecrets comes first in each command that uses a secret key, which is
-// empty if its ${NAME} is unset.
-func (a *app) requireSecrets(keys ...string) error {
-	if err := a.cfg.RequireSecrets(keys...); err != nil {
-		return usageError(err)
-	}
-	return nil
+func (a *app) hooks() ops.Hooks {
+	return ops.Hooks{Warn: a.warnf, Note: a.notef, Confirm: a.confirm, Selector: a.selector}
 }

@@ -38,7 +38,7 @@ func (a *app) demo(ctx context.Context) error {
 		},
 	}
 	if a.cfg.EndpointURL != "" {
-		server, err := a.awsConfig(ctx)
+		server, err := a.ops.AWS(ctx)
 		if err != nil {
 			return err
 		}

@@ -2,17 +2,15 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -37,12 +35,8 @@ until they end. Causes come from the store that the workers write to.`,
 // triage is one run of a dlq command.
 type triage struct {
 	*app
-	cmd          *cobra.Command
-	selection    dlq.Selection
-	records      triageStore
-	allowChained bool
-	// awaitCounts is for the commands that fail after a partial view.
-	awaitCounts bool
+	cmd     *cobra.Command
+	reading ops.Reading
 
 	stage dlq.Stage
 	bar   *progress
@@ -55,7 +49,7 @@ func (a *app) triageCommand(cmd *cobra.Command, run func(context.Context, *triag
 	a.addJSON(cmd)
 	a.bind(cmd, "store", "store.url")
 	if cmd.Name() != "import" {
-		cmd.Flags().BoolVar(&t.allowChained, "allow-chained", false, "Read a dead-letter queue that has one of its own, to which reading can push messages.")
+		cmd.Flags().BoolVar(&t.reading.AllowChained, "allow-chained", false, "Read a dead-letter queue that has one of its own, to which reading can push messages.")
 	}
 	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs
@@ -64,73 +58,31 @@ func (a *app) triageCommand(cmd *cobra.Command, run func(context.Context, *triag
 		if err := refuseEmptyFlags(cmd); err != nil {
 			return err
 		}
-		if t.selection, err = selection.parse(cmd); err != nil {
+		if t.reading.Selection, err = selection.parse(cmd); err != nil {
 			return usageError(err)
 		}
 		defer t.endProgress()
-		return errors.Join(run(cmd.Context(), t), t.records.close())
+		return run(cmd.Context(), t)
 	}
 	return cmd
 }
 
-// eachDLQ calls do once for each dead-letter queue, however many queues share it.
-func (t *triage) eachDLQ(ctx context.Context, do func(*target, queueinfo.Info) error) error {
-	var done []string
-	return t.eachTarget(ctx, func(target *target) error {
-		queue, err := target.dlq(ctx)
-		if err != nil || slices.Contains(done, queue.ARN()) {
-			return err
+// hooks adds the progress bar, which makes way for whatever is printed.
+func (t *triage) hooks() ops.Hooks {
+	h := t.app.hooks()
+	h.Progress = t.showProgress
+	h.Warn = func(format string, args ...any) {
+		t.endProgress()
+		t.warnf(format, args...)
+	}
+	h.Busy = func(ctx context.Context) (context.Context, func()) {
+		ctx, restore := t.surviveHangUp(ctx)
+		return ctx, func() {
+			t.endProgress()
+			restore()
 		}
-		done = append(done, queue.ARN())
-		return do(target, queue)
-	})
-}
-
-// oneDLQ is for the commands that act on a single queue.
-func (t *triage) oneDLQ(ctx context.Context) (*target, queueinfo.Info, error) {
-	target, err := t.target(ctx)
-	if err != nil {
-		return nil, queueinfo.Info{}, err
 	}
-	queue, err := target.dlq(ctx)
-	return target, queue, err
-}
-
-// scan runs work on a scan of queue, and releases the messages whatever happens.
-func (t *triage) scan(ctx context.Context, target *target, queue queueinfo.Info, work func(context.Context, *dlq.Scan) error) (dlq.View, error) {
-	if err := t.records.open(ctx, t.app, false); err != nil {
-		return dlq.View{}, err
-	}
-	ctx, restore := t.surviveHangUp(ctx)
-	defer restore()
-	defer t.endProgress()
-	options := dlq.Options{Store: t.records.store, Progress: t.showProgress, AllowChained: t.allowChained, AwaitCounts: t.awaitCounts}
-	scan, err := dlq.Open(ctx, target.sqs, queue, options)
-	switch {
-	case errors.Is(err, dlq.ErrChained):
-		return dlq.View{}, usageErrorf("%w; pass --allow-chained to accept that", err)
-	case errors.Is(err, dlq.ErrMoveTask):
-		return dlq.View{}, fmt.Errorf("%w; wait for it to end, or run sqsward redrive cancel %s", err, target.dlqSelector())
-	case err != nil:
-		return dlq.View{}, err
-	}
-	switch err = work(ctx, scan); {
-	case errors.Is(err, errDryRun):
-		err = nil
-	case errors.Is(err, context.Canceled):
-		err = context.Canceled // without the name of whichever call it cut short
-	}
-	err = errors.Join(err, scan.Close(ctx))
-	return scan.View(), err
-}
-
-// read visits the selected letters of queue, and warns of what it could not see.
-func (t *triage) read(ctx context.Context, target *target, queue queueinfo.Info, visit func(dlq.Letter) error) (dlq.View, error) {
-	view, err := t.scan(ctx, target, queue, func(ctx context.Context, scan *dlq.Scan) error { return scan.Select(ctx, t.selection, visit) })
-	if err == nil {
-		t.warnAll(view.Warnings)
-	}
-	return view, err
+	return h
 }
 
 // surviveHangUp keeps a closed terminal or pipe, as in "export | head", from
@@ -176,17 +128,10 @@ func (t *triage) warnAll(warnings []string) {
 func (t *triage) printLimits(view dlq.View) {
 	switch {
 	case view.Partial:
-		fmt.Fprintln(t.stdout, t.stdout.warn.Render("This view is partial:"), termtext.Line(partialText(view))+".")
-	case view.Limited && t.selection.Limit > 0:
-		fmt.Fprintf(t.stdout, "Stopped at --limit %d; %s holds about %s.\n", t.selection.Limit, view.DLQ, termtext.Count(view.Expected))
+		fmt.Fprintln(t.stdout, t.stdout.warn.Render("This view is partial:"), termtext.Line(ops.WhyPartial(view))+".")
+	case view.Limited && t.reading.Limit > 0:
+		fmt.Fprintf(t.stdout, "Stopped at --limit %d; %s holds about %s.\n", t.reading.Limit, view.DLQ, termtext.Count(view.Expected))
 	}
-}
-
-func partialText(view dlq.View) string {
-	if view.Read >= view.Expected {
-		return view.Reason
-	}
-	return fmt.Sprintf("%s of about %s were read; %s", termtext.Count(view.Read), termtext.Count(view.Expected), view.Reason)
 }
 
 // partialError is for a command whose work is incomplete if its view was.
@@ -194,7 +139,7 @@ func partialError(view dlq.View) error {
 	if !view.Partial {
 		return nil
 	}
-	return troubleErrorf("the view of %s was partial: %s", view.DLQ, partialText(view))
+	return troubleErrorf("the view of %s was partial: %s", view.DLQ, ops.WhyPartial(view))
 }
 
 func deadLetters(n int) string { return termtext.Plural(n, "dead letter") }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -12,37 +11,16 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/sqsrules"
 	"github.com/sqsward/sqsward/internal/daemon/forward"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/dlq/jqedit"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 const editCommandTimeout = 30 * time.Second
 
-type editFunc = func(context.Context, dlq.Letter) (string, error)
-
-// editor is nil if no edit is asked for.
-func (t *triage) editor(flags replayFlags) (editFunc, error) {
-	switch {
-	case flags.edit != "":
-		program, err := jqedit.Compile(flags.edit)
-		if err != nil {
-			return nil, fmt.Errorf("--edit: %w", err)
-		}
-		if program.Narrows() {
-			return nil, errors.New(`--edit pipes a part of the body onwards, so the rest would be lost; ` +
-				`give the whole path, as in '.customer.country = "GB"', or write '. = (…)' to send only that part`)
-		}
-		return program.Edit, nil
-	case flags.editCommand != "":
-		return commandEditor(flags.editCommand, t.process.Env)
-	}
-	return nil, nil
-}
-
 // commandEditor hands the user's command line to a shell. A message reaches it
 // only on standard input and in the environment.
-func commandEditor(commandLine string, environ []string) (editFunc, error) {
+func commandEditor(commandLine string, environ []string) (ops.Editor, error) {
 	args := []string{"/bin/sh", "-c", commandLine}
 	if runtime.GOOS == "windows" {
 		args = []string{"cmd", "/C", commandLine}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -27,21 +26,12 @@ func newDLQListCommand(a *app) *cobra.Command {
 
 // list prints only once the messages are released, so that a pager holds none.
 func (t *triage) list(ctx context.Context) (err error) {
-	var (
-		letters dlq.Spool[dlq.Letter]
-		views   []dlq.View
-	)
+	var letters dlq.Spool[dlq.Letter]
 	defer func() { err = errors.Join(err, letters.Close()) }()
 	idWidth, causeWidth := len("ID"), len("CAUSE")
-	err = t.eachDLQ(ctx, func(target *target, queue queueinfo.Info) error {
-		view, err := t.read(ctx, target, queue, func(l dlq.Letter) error {
-			idWidth, causeWidth = max(idWidth, len(l.ID)), max(causeWidth, utf8.RuneCountInString(termtext.Line(l.Cause)))
-			return letters.Add(l, l.FailedAt())
-		})
-		if err == nil {
-			views = append(views, view)
-		}
-		return err
+	views, err := t.ops.List(ctx, t.reading, t.hooks(), func(l dlq.Letter) error {
+		idWidth, causeWidth = max(idWidth, len(l.ID)), max(causeWidth, utf8.RuneCountInString(termtext.Line(l.Cause)))
+		return letters.Add(l, l.FailedAt())
 	})
 	switch {
 	case len(views) == 0 || ctx.Err() != nil:

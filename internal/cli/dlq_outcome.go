@@ -9,11 +9,9 @@ import (
 	"slices"
 
 	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
-
-// errDryRun ends a replay or a discard once its plan has been shown.
-var errDryRun = errors.New("dry run")
 
 // sayf prints a sentence of a command's result.
 func (t *triage) sayf(format string, args ...any) {
@@ -109,7 +107,7 @@ func (t *triage) endDryRun(view dlq.View, plan dlq.Plan, verb string) error {
 	case plan.Count == 0:
 		t.noteNoMatch(view)
 	case plan.More:
-		t.notef("Only what is within reach was checked: %s.", partialText(view))
+		t.notef("Only what is within reach was checked: %s.", ops.WhyPartial(view))
 		return nil
 	}
 	return partialError(view)

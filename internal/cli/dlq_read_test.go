@@ -14,6 +14,7 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
 )
 
@@ -37,7 +38,7 @@ timeout    1      3h ago      3h ago     13d21h      it said timeout
 		if diff := cmp.Diff(want, s.ok("dlq", "summary").stdout); diff != "" {
 			t.Error(diff)
 		}
-		var out struct{ Queues []queueSummary }
+		var out struct{ Queues []ops.Summary }
 		s.ok("dlq", "summary", "--json", "--since", "1d", "--cause", "http-422").decode(&out)
 		if q := out.Queues[0]; q.Total != 1 || q.Read != 4 || q.Groups[0].Example.Body != "b" {
 			t.Errorf("summary = %+v", q)
@@ -78,7 +79,7 @@ func TestAMessageAtEveryLimitIsDeadLetteredIntactWithItsReason(t *testing.T) {
 		work.interrupt()
 
 		s.ok("dlq", "summary").wantStdout("exit-65", "no such country")
-		var shown shownLetter
+		var shown ops.Shown
 		s.ok("dlq", "show", id, "--json").decode(&shown)
 		if shown.Body != m.Body || shown.Size() != sqsrules.MaxSize || shown.Last().Class != "permanent" {
 			t.Errorf("%d bytes, last attempt %+v", shown.Size(), shown.Last())

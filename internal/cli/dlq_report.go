@@ -2,16 +2,12 @@ package cli
 
 import (
 	"context"
-	"io"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
-	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/dlq/htmlreport"
+	"github.com/sqsward/sqsward/internal/ops"
 )
 
 func newDLQReportCommand(a *app) *cobra.Command {
@@ -21,45 +17,29 @@ func newDLQReportCommand(a *app) *cobra.Command {
 		Example: `  sqsward dlq report --queue jobs
   sqsward dlq report --since 7d --no-bodies --file review.html`,
 	}
-	var to outputFlags
-	cmd.Flags().StringVar(&to.file, "file", "dead-letters.html", "Write to this `file` or s3://BUCKET/KEY; - is standard output.")
-	cmd.Flags().BoolVar(&to.overwrite, "overwrite", false, "Replace the file even if its name does not end in .html.")
+	var to ops.Output
+	cmd.Flags().StringVar(&to.File, "file", "dead-letters.html", "Write to this `file` or s3://BUCKET/KEY; - is standard output.")
+	cmd.Flags().BoolVar(&to.Overwrite, "overwrite", false, "Replace the file even if its name does not end in .html.")
 	noBodies := cmd.Flags().Bool("no-bodies", false, "Leave message bodies out of the examples.")
 	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error {
-		to.overwrite = to.overwrite || strings.EqualFold(path.Ext(to.file), ".html")
-		return t.writeReport(ctx, to, htmlreport.Report{Selection: t.selectionText(), HideBodies: *noBodies})
+		to.Overwrite = to.Overwrite || strings.EqualFold(path.Ext(to.File), ".html")
+		return t.writeReport(ctx, to, *noBodies)
 	})
 }
 
-func (t *triage) writeReport(ctx context.Context, to outputFlags, page htmlreport.Report) error {
-	if t.json && to.toStdout() {
+func (t *triage) writeReport(ctx context.Context, to ops.Output, hideBodies bool) error {
+	if t.json && to.IsStream() {
 		return usageErrorf("the page and --json cannot both go to standard output; name a --file")
 	}
-	var (
-		views []dlq.View
-		total int
-	)
-	// A page that silently lacked a queue would mislead, so one failure means no page.
-	err := t.writeOutput(ctx, to, func(w io.Writer) error {
-		err := t.eachDLQ(ctx, func(target *target, queue queueinfo.Info) (err error) {
-			q := &htmlreport.Queue{}
-			q.View, err = t.read(ctx, target, queue, q.Add)
-			page.Queues, views, total = append(page.Queues, q), append(views, q.View), total+q.Len()
-			return err
-		})
-		if page.Now = time.Now(); err != nil {
-			return err
-		}
-		return page.Write(w)
-	})
-	if err != nil || to.toStdout() {
+	result, err := t.ops.Report(ctx, ops.ReportRequest{Reading: t.reading, Output: to, Described: t.selectionText(), HideBodies: hideBodies}, t.hooks(), t.stdout)
+	if err != nil || to.IsStream() {
 		return err
 	}
 	if t.json {
-		return t.printJSON(map[string]any{"file": to.file, "total": total, "queues": views})
+		return t.printJSON(result)
 	}
-	t.sayf("Wrote a report of %s to %s.", deadLetters(total), to.file)
-	for _, view := range views {
+	t.sayf("Wrote a report of %s to %s.", deadLetters(result.Total), to.File)
+	for _, view := range result.Queues {
 		t.printLimits(view)
 	}
 	return nil

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,9 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
-	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/dlq/jqedit"
+	"github.com/sqsward/sqsward/internal/ops"
 )
 
 var selectionFlagNames = []string{"cause", "id", "source", "since", "where", "limit"}
@@ -71,8 +68,8 @@ func refuseEmptyFlags(cmd *cobra.Command) (err error) {
 	return err
 }
 
-func (s *selectionFlags) parse(cmd *cobra.Command) (dlq.Selection, error) {
-	selection := dlq.Selection{Limit: s.limit}
+func (s *selectionFlags) parse(cmd *cobra.Command) (ops.Selection, error) {
+	selection := ops.Selection{Sources: s.sources, Where: s.where, Limit: s.limit}
 	if cmd.Flags().Changed("limit") && s.limit < 1 {
 		return selection, errors.New("--limit must be 1 or more")
 	}
@@ -84,23 +81,6 @@ func (s *selectionFlags) parse(cmd *cobra.Command) (dlq.Selection, error) {
 	}
 	for _, list := range s.ids {
 		selection.IDs = append(selection.IDs, strings.Fields(strings.ReplaceAll(list, ",", " "))...)
-	}
-	for _, source := range s.sources {
-		address, err := queueinfo.Parse(source)
-		if err != nil {
-			return selection, fmt.Errorf("--source: %w", err)
-		}
-		selection.Sources = append(selection.Sources, address.Name)
-	}
-	if s.where != "" {
-		condition, err := jqedit.Compile(s.where)
-		if err != nil {
-			return selection, fmt.Errorf("--where: %w", err)
-		}
-		if condition.Assigns() {
-			return selection, errors.New("--where sets a field, which is true of every message; compare with ==")
-		}
-		selection.Where = condition.Match
 	}
 	return selection, nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -13,18 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
-	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
-
-type shownLetter struct {
-	DLQ string `json:"dlq"`
-	dlq.Letter
-	Workflow *checkpoint.Checkpoint `json:"workflow,omitempty"`
-}
 
 func newDLQShowCommand(a *app) *cobra.Command {
 	return a.triageCommand(&cobra.Command{
@@ -39,43 +31,14 @@ func newDLQShowCommand(a *app) *cobra.Command {
 
 func (t *triage) show(ctx context.Context) error {
 	for _, id := range t.cmd.Flags().Args() {
-		t.selection.IDs = append(t.selection.IDs, strings.TrimSpace(id))
+		t.reading.IDs = append(t.reading.IDs, strings.TrimSpace(id))
 	}
-	if t.selectionText() == "" && len(t.selection.IDs) == 0 {
+	if t.selectionText() == "" && len(t.reading.IDs) == 0 {
 		return usageErrorf("name a message: give an id that dlq list printed, or select one with --cause or --where")
 	}
-	t.selection.Limit = 1
-	var (
-		found     *shownLetter
-		workflows *dlq.Workflows
-	)
-	missing := errors.New("no such dead letter; a replay, an import or a redrive gives a message a new id")
-	err := t.eachDLQ(ctx, func(target *target, queue queueinfo.Info) error {
-		if found != nil {
-			return nil
-		}
-		view, err := t.scan(ctx, target, queue, func(ctx context.Context, scan *dlq.Scan) error {
-			return scan.Select(ctx, t.selection, func(l dlq.Letter) error {
-				found, workflows = &shownLetter{DLQ: queue.Name, Letter: l}, t.workflowsIn(ctx, target, queue)
-				return nil
-			})
-		})
-		if found == nil && len(t.selection.IDs) == 0 {
-			t.warnAll(view.Warnings)
-		}
-		if view.Partial && found == nil {
-			missing = fmt.Errorf("no such dead letter is within reach in %s: %s", view.DLQ, partialText(view))
-		} else if view.Partial {
-			t.warnf("%s", view.Reason)
-		}
-		return err
-	})
+	found, err := t.ops.Show(ctx, t.reading, t.hooks())
 	if found == nil {
-		return cmp.Or(err, missing)
-	}
-	var unreadable error
-	if found.Workflow, unreadable = workflows.Load(ctx, found.Letter); unreadable != nil {
-		t.warnf("the message's workflow cannot be shown: %v", unreadable)
+		return err
 	}
 	if t.json {
 		return errors.Join(err, t.printJSON(found))
@@ -84,13 +47,13 @@ func (t *triage) show(ctx context.Context) error {
 	return err
 }
 
-func (t *triage) printLetter(l shownLetter) {
+func (t *triage) printLetter(l ops.Shown) {
 	fmt.Fprintf(t.stdout, "%s in %s\n", t.stdout.bold.Render(termtext.Line(l.ID)), l.DLQ)
 	t.printFields("  ", "cause", l.Cause, "source", l.Source, "sent", fmt.Sprintf("%s (%s)", utcTime(l.SentAt), timeAgo(l.SentAt)),
 		"expires in", timeUntil(l.ExpiresAt), "group", l.GroupID, "trace header", l.TraceHeader)
 	if l.Record == nil {
 		t.printHeading("Attempts")
-		fmt.Fprintln(t.stdout, "  None are on record.", termtext.Line(t.records.hint()))
+		fmt.Fprintln(t.stdout, "  None are on record.", termtext.Line(t.ops.WhyNoRecords()))
 	} else {
 		t.printAttempts(*l.Record)
 	}

@@ -11,20 +11,10 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
-
-var groupings = map[string]dlq.Grouping{"cause": dlq.ByCause, "step": dlq.ByStep, "source": dlq.BySource}
-
-type queueSummary struct {
-	dlq.View
-	By         string      `json:"by"`
-	Total      int         `json:"total"`
-	WithRecord int         `json:"with_record"`
-	Groups     []dlq.Group `json:"groups"`
-}
 
 func newDLQSummaryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -39,29 +29,15 @@ func newDLQSummaryCommand(a *app) *cobra.Command {
 }
 
 func (t *triage) summarise(ctx context.Context, by string) error {
-	if groupings[by] == nil {
-		return usageErrorf("--by takes cause, step or source, not %q", by)
-	}
-	var queues []queueSummary
-	err := t.eachDLQ(ctx, func(target *target, queue queueinfo.Info) error {
-		summary, sources := dlq.Summary{By: groupings[by]}, dlq.Summary{By: dlq.BySource}
-		view, err := t.read(ctx, target, queue, func(l dlq.Letter) error {
-			if l.Source == "" {
-				return summary.Add(l)
-			}
-			return errors.Join(summary.Add(l), sources.Add(l))
-		})
-		if err != nil {
-			return err
-		}
-		queues = append(queues, queueSummary{view, by, summary.Total, summary.WithRecord, summary.Groups()})
+	var queues []ops.Summary
+	err := t.ops.Summarise(ctx, ops.SummaryRequest{Reading: t.reading, By: by}, t.hooks(), func(summary ops.Summary) {
+		queues = append(queues, summary)
 		if !t.json {
 			if len(queues) > 1 {
 				fmt.Fprintln(t.stdout)
 			}
-			t.printSummary(queues[len(queues)-1], sources.Groups())
+			t.printSummary(summary)
 		}
-		return nil
 	})
 	if t.json && len(queues) > 0 {
 		err = errors.Join(err, t.printJSON(map[string]any{"queues": queues}))
@@ -69,7 +45,7 @@ func (t *triage) summarise(ctx context.Context, by string) error {
 	return err
 }
 
-func (t *triage) printSummary(s queueSummary, sources []dlq.Group) {
+func (t *triage) printSummary(s ops.Summary) {
 	heading := deadLetters(s.Total)
 	if s.Total < s.Read {
 		heading = fmt.Sprintf("%s selected, of %s read", heading, termtext.Count(s.Read))
@@ -80,15 +56,15 @@ func (t *triage) printSummary(s queueSummary, sources []dlq.Group) {
 		fmt.Fprintf(t.stdout, "%s of %s have a failure record (%d%%).\n", termtext.Count(s.WithRecord), termtext.Count(s.Total), 100*s.WithRecord/s.Total)
 	}
 	if s.WithRecord == 0 && s.Total > 0 {
-		fmt.Fprintln(t.stdout, termtext.Line(t.records.hint()))
+		fmt.Fprintln(t.stdout, termtext.Line(t.ops.WhyNoRecords()))
 	}
-	if len(sources) > 1 && s.By != "source" {
-		fmt.Fprintf(t.stdout, "Several queues share this one: %s. Select with --source.\n", termtext.Line(countsOf(sources)))
+	if len(s.Sources) > 1 && s.By != "source" {
+		fmt.Fprintf(t.stdout, "Several queues share this one: %s. Select with --source.\n", termtext.Line(countsOf(s.Sources)))
 	}
 	t.printLimits(s.View)
 }
 
-func (t *triage) groupTable(s queueSummary) string {
+func (t *triage) groupTable(s ops.Summary) string {
 	const expiryColumn, figuresWidth = 4, 48
 	exampleWidth := 60
 	if width := t.stdout.width(); width > 0 { // the example gives way, so that nothing else is cut

@@ -12,9 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/setup/doctor"
-	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/internal/text/termtext"
-	"github.com/sqsward/sqsward/worker"
 )
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -35,27 +33,12 @@ Give it the workers' configuration. It changes nothing, and exits 3 if it finds 
 }
 
 func (a *app) doctor(ctx context.Context) error {
-	store, err := storeurl.Parse(a.cfg.Store.URL)
-	if err != nil {
-		return usageError(err)
-	}
-	if err := a.selectSources(ctx); err != nil {
-		return err
-	}
-	asked := a.takeDLQ().Name
 	var reports []doctor.Report
-	err = a.eachTarget(ctx, func(t *target) error {
-		report := doctor.Examine(ctx, t.aws, a.subjectOf(t, store))
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if asked != "" && report.DLQ != "" && report.DLQ != asked {
-			a.warnf("dead letters of %s go to %s, so that is the queue examined, and not %s", report.Queue, report.DLQ, asked)
-		}
-		if reports = append(reports, report); !a.json {
+	err := a.ops.Examine(ctx, a.hooks(), func(report doctor.Report) {
+		reports = append(reports, report)
+		if !a.json {
 			a.printExam(report, len(reports) > 1)
 		}
-		return nil
 	})
 	if a.json && len(reports) > 0 {
 		err = errors.Join(err, a.printJSON(map[string]any{"queues": reports}))
@@ -78,21 +61,6 @@ func verdictOn(reports []doctor.Report) error {
 		return fmt.Errorf("queue %s could not be read, so doctor cannot vouch for it", blind)
 	}
 	return nil
-}
-
-func (a *app) subjectOf(t *target, store storeurl.Location) doctor.Subject {
-	s := t.settings
-	subject := doctor.Subject{
-		Queue: t.address, Selector: t.selector(), Store: store, Timeout: s.Timeout, FIFOBatch: s.FIFOBatch,
-		Retry: worker.Backoff{Strategy: worker.Strategy(s.Retry.Strategy), Base: s.Retry.Base, Max: s.Retry.Max},
-	}
-	if s.Breaker.Enabled {
-		subject.Hold = s.Breaker.MaxHold
-	}
-	if s.Idempotency.Key != "" || s.Idempotency.Attribute != "" {
-		subject.KeyRetention = s.Idempotency.Retention
-	}
-	return subject
 }
 
 func (a *app) printExam(report doctor.Report, follows bool) {

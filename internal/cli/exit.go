@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/human"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -22,26 +23,19 @@ const (
 	exitTrouble = 3
 )
 
-type exitError struct {
-	error
-	code int
-}
-
-func (e *exitError) Unwrap() error { return e.error }
-
 // usageError marks wrong usage or configuration: exit code 2.
-func usageError(err error) error { return &exitError{err, exitUsage} }
+func usageError(err error) error { return problem.Invalid(err) }
 
 func usageErrorf(format string, args ...any) error { return usageError(fmt.Errorf(format, args...)) }
 
 // troubleErrorf is for a command that ran and found trouble: exit code 3.
 func troubleErrorf(format string, args ...any) error {
-	return &exitError{fmt.Errorf(format, args...), exitTrouble}
+	return problem.Troublef(format, args...)
 }
 
 // commandLineError points from one of cobra's refusals to the help.
 func commandLineError(cmd *cobra.Command, err error) error {
-	if _, ours := errors.AsType[*exitError](err); ours {
+	if _, ours := errors.AsType[*problem.Error](err); ours {
 		return err
 	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
@@ -71,7 +65,7 @@ func (a *app) exit(err error) int {
 	if err == nil {
 		return exitDone
 	}
-	err = awsenv.Explain(err)
+	err = a.explain(err)
 	message := err.Error()
 	if message == context.Canceled.Error() {
 		message = "interrupted"
@@ -85,8 +79,11 @@ func (a *app) exit(err error) int {
 }
 
 func exitCode(err error) int {
-	if marked, ok := errors.AsType[*exitError](err); ok {
-		return marked.code
+	switch problem.KindOf(err) {
+	case problem.Refused:
+		return exitUsage
+	case problem.Trouble:
+		return exitTrouble
 	}
 	if explained, ok := errors.AsType[*awsenv.Error](err); ok && explained.Misconfigured {
 		return exitUsage

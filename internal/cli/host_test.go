@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/daemon"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/worker"
 )
@@ -26,9 +27,9 @@ func newHostService(t *testing.T, serve http.HandlerFunc) string {
 // startSlowWork runs the queue jobs with a handler that takes so long.
 func startSlowWork(t *testing.T, sh *shell, takes time.Duration, yaml string) *job {
 	writeWorkConfig(t, sh, "queue: jobs\nhandler: {http: {url: 'http://127.0.0.1:9'}}\n"+yaml)
-	return startWorkWith(t, sh, func(_ context.Context, r *workRun) error {
-		r.queues[0].config.Breaker.Reachable = nil
-		r.queues[0].config.Handler = func(context.Context, *worker.Message) error {
+	return startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+		r.Queues[0].Config.Breaker.Reachable = nil
+		r.Queues[0].Config.Handler = func(context.Context, *worker.Message) error {
 			time.Sleep(takes)
 			return nil
 		}

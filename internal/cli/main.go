@@ -1,8 +1,9 @@
-// Package cli is the sqsward command line: flags, wiring and printing.
+// Package cli is the sqsward command line: flags, questions and printing.
 package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -67,6 +68,9 @@ func Run(ctx context.Context, p Process) int {
 	if err != nil && !a.started {
 		a.logRefusalAs(a.intendedLogFormat())
 		err = commandLineError(cmd, err)
+	}
+	if a.ops != nil {
+		err = errors.Join(err, a.ops.Close())
 	}
 	return a.exit(err)
 }

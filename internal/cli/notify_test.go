@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 
+	"github.com/sqsward/sqsward/internal/daemon"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/worker"
@@ -95,8 +96,8 @@ func TestTheSlowestStopWithDeadTargetsEndsBeforeECSWouldKillIt(t *testing.T) {
 		writeWorkConfig(t, sh, fmt.Sprintf("queue: jobs\nhandler: {http: {url: %q}}\nnotify: {sns: {topic_arn: %q}}\ntelemetry: {cloudwatch: {mode: api}}",
 			app.URL, makeNoticeTopic(t, emu)))
 		emu.SetFaults(func(call emulator.Call) emulator.Fault { return emulator.Fault{Hang: call.Service != "sqs"} })
-		work := startWorkWith(t, sh, func(_ context.Context, r *workRun) error {
-			r.queues[0].config.Handler = func(_ context.Context, m *worker.Message) error {
+		work := startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+			r.Queues[0].Config.Handler = func(_ context.Context, m *worker.Message) error {
 				if string(m.Body) == "stuck" {
 					<-t.Context().Done()
 				}

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -13,11 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/store"
-	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
-	"github.com/sqsward/sqsward/worker"
 )
 
 func newRedriveCommand(a *app) *cobra.Command {
@@ -77,38 +72,6 @@ func (p *percentage) String() string { return fmt.Sprintf("%g%%", float64(*p)) }
 
 func (*percentage) Type() string { return "percent" }
 
-// newRedrive points cfg at the target's dead-letter queue.
-func newRedrive(ctx context.Context, t *target, cfg redrive.Config) (*redrive.Redrive, error) {
-	dlq, err := t.dlq(ctx)
-	if err != nil {
-		return nil, err
-	}
-	cfg.DLQURL = dlq.URL
-	r, err := redrive.New(t.sqs, cfg)
-	return r, markInvalidRedrive(err)
-}
-
-// openRecords opens the store of failure records, if a worker has made one.
-// They only name causes, so a redrive goes on without them.
-func (a *app) openRecords(ctx context.Context, t *target) (worker.Store, func()) {
-	at, _ := storeurl.ParseIn(a.cfg.Store.URL, a.getenv) // config has checked it
-	if _, err := os.Stat(at.Path); at.Kind == storeurl.SQLite && err != nil {
-		return nil, func() {}
-	}
-	opened, closeIt, err := store.Open(ctx, at, t.aws)
-	if err != nil {
-		a.warnf("causes will not be named, as the store cannot be opened: %v", err)
-	}
-	return opened, func() { _ = closeIt() } // it was only read
-}
-
 // outliveTerminal keeps a guard alive when its SSH session drops or its output
 // is piped to a reader that leaves. The task would go on without it.
 func outliveTerminal() { signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) }
-
-func markInvalidRedrive(err error) error {
-	if errors.Is(err, redrive.ErrInvalid) {
-		return usageError(err)
-	}
-	return err
-}

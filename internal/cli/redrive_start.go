@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/text/termtext"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/redrive"
 )
 
@@ -81,37 +79,16 @@ func (s *redriveStart) config(given func(flag string) bool) (redrive.Config, err
 
 func (s *redriveStart) run(ctx context.Context, cfg redrive.Config) error {
 	a := s.app
-	t, err := a.target(ctx)
-	if err != nil {
-		return err
-	}
-	if s.to != "" {
-		if cfg.DestinationURL, err = t.queueURL(ctx, s.to); err != nil {
-			return fmt.Errorf("--to: %w", err)
-		}
-	}
 	view := a.newRedriveView()
-	store, closeStore := a.openRecords(ctx, t)
-	defer closeStore()
-	cfg.OnEvent, cfg.Store = view.post, store
-	r, err := newRedrive(ctx, t, cfg)
+	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, To: s.to, Guarded: true, DryRun: a.dryRun}, a.hooks(), view.post)
 	if err != nil {
 		return err
 	}
-
-	plan, err := r.Check(ctx)
-	if plan.DLQ != "" {
-		view.showPlan(plan)
-	}
-	if err != nil || a.dryRun {
-		return markInvalidRedrive(err)
-	}
-	if plan.Depth == 0 {
-		view.event("result", redrive.Result{Verdict: redrive.Healthy, Reason: plan.DLQ + " is empty"})
-		return nil
-	}
-	question := fmt.Sprintf("Move %s to %s?", termtext.Plural(plan.Depth, "message"), strings.Join(plan.Destinations, ", "))
-	if err := a.confirm(ctx, question); err != nil {
+	plan, start, err := r.Approve(ctx, a.hooks(), view.showPlan)
+	if !start {
+		if err == nil && !a.dryRun {
+			view.event("result", redrive.Result{Verdict: redrive.Healthy, Reason: plan.DLQ + " is empty"})
+		}
 		return err
 	}
 	if !s.detach {
@@ -121,9 +98,9 @@ func (s *redriveStart) run(ctx context.Context, cfg redrive.Config) error {
 
 	task, err := r.StartUnguarded(ctx)
 	if err != nil {
-		return markInvalidRedrive(err)
+		return ops.MarkInvalidRedrive(err)
 	}
 	view.event("detached", map[string]any{"task": task})
-	view.printf("Started a task at %d a second, with no guard. Follow it with: sqsward redrive status %s --watch (or --guard)\n", plan.Rate, t.dlqSelector())
+	view.printf("Started a task at %d a second, with no guard. Follow it with: sqsward redrive status %s --watch (or --guard)\n", plan.Rate, a.dlqSelector(r.Ref))
 	return nil
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
@@ -42,18 +44,8 @@ func (s *redriveStatus) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t, err := a.target(ctx)
-	if err != nil {
-		return err
-	}
 	view := a.newRedriveView()
-	cfg.OnEvent = view.post
-	if s.takeOver {
-		var closeStore func()
-		cfg.Store, closeStore = a.openRecords(ctx, t)
-		defer closeStore()
-	}
-	r, err := newRedrive(ctx, t, cfg)
+	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, Guarded: s.takeOver}, a.hooks(), view.post)
 	if err != nil {
 		return err
 	}
@@ -71,7 +63,7 @@ func (s *redriveStatus) run(ctx context.Context) error {
 	return a.printTasks(tasks, following)
 }
 
-func (s *redriveStatus) follow(ctx context.Context, r *redrive.Redrive, view *redriveView) error {
+func (s *redriveStatus) follow(ctx context.Context, r *ops.Redrive, view *redriveView) error {
 	if s.takeOver {
 		outliveTerminal()
 		return view.end(view.follow(ctx, r.Guard))
@@ -103,7 +95,7 @@ func (a *app) printTasks(tasks []redrive.Task, asEvent bool) error {
 			rate = fmt.Sprintf("%d/s", task.Rate)
 		}
 		if task.DestinationARN != "" {
-			destination = addressOf(task.DestinationARN).Name
+			destination = task.DestinationARN[strings.LastIndexByte(task.DestinationARN, ':')+1:]
 		}
 		rows[i] = []string{task.Started.Format(time.RFC3339), task.Status, movedOf(task.Moved, task.ToMove), rate, destination}
 	}
@@ -127,15 +119,11 @@ messages for a few seconds, and what has moved stays moved.`,
 		Example: "  sqsward redrive cancel --queue jobs",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			t, err := a.target(cmd.Context())
+			r, err := a.ops.Redrive(cmd.Context(), ops.RedriveRequest{DryRun: a.dryRun}, a.hooks(), nil)
 			if err != nil {
 				return err
 			}
-			r, err := newRedrive(cmd.Context(), t, redrive.Config{})
-			if err != nil {
-				return err
-			}
-			task, err := a.cancelTask(cmd.Context(), r)
+			task, err := r.CancelActive(cmd.Context())
 			switch {
 			case err != nil:
 				return err
@@ -157,20 +145,4 @@ messages for a few seconds, and what has moved stays moved.`,
 	a.addYes(cmd)
 	cmd.Flags().Lookup("yes").Hidden = true
 	return cmd
-}
-
-// cancelTask gives nil if no task is active.
-func (a *app) cancelTask(ctx context.Context, r *redrive.Redrive) (*redrive.Task, error) {
-	if a.dryRun {
-		tasks, err := r.Tasks(ctx)
-		if err != nil || len(tasks) == 0 || !tasks[0].Active() {
-			return nil, err
-		}
-		return &tasks[0], nil
-	}
-	task, err := r.Cancel(ctx)
-	if errors.Is(err, redrive.ErrNoTask) {
-		return nil, nil
-	}
-	return &task, err
 }

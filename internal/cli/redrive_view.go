@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
@@ -133,7 +134,7 @@ func (v *redriveView) show(e redrive.Event) {
 func (v *redriveView) end(result redrive.Result, err error) error {
 	v.bar.finish()
 	if result.Verdict == "" || (err != nil && result.Moved == 0 && !v.app.json) {
-		return markInvalidRedrive(err)
+		return ops.MarkInvalidRedrive(err)
 	}
 	v.event("result", result)
 	out := v.app.stdout
@@ -160,5 +161,5 @@ func (v *redriveView) end(result redrive.Result, err error) error {
 	if err == nil && result.Trouble {
 		return troubleErrorf("the redrive ended %s", result.Verdict)
 	}
-	return markInvalidRedrive(err)
+	return ops.MarkInvalidRedrive(err)
 }

@@ -14,8 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/aws/awsenv"
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/ops/send"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -76,29 +74,21 @@ func (c *sendCommand) run(ctx context.Context, args []string) error {
 	if file, ok := source.(*os.File); ok && source != c.stdin {
 		defer func() { _ = file.Close() }() // only read
 	}
-	t, err := c.target(ctx)
+	sender, err := c.ops.Sender(ctx, c.options)
 	if err != nil {
 		return err
 	}
-	queue, err := readForSending(ctx, t)
-	if err != nil {
-		return err
-	}
-	template, err := send.NewTemplate(queue, c.options)
-	if err != nil {
-		return usageError(err)
-	}
-	input, total, err := c.prepare(template, source, args)
+	input, total, err := c.prepare(sender.Template, source, args)
 	if err != nil {
 		return usageErrorf("nothing was sent: %w", err)
 	}
 	if c.dryRun {
-		return c.report(queue.Name, send.Result{Sent: total, Failed: []send.Failure{}}, nil)
+		return c.report(sender.Queue, send.Result{Sent: total, Failed: []send.Failure{}}, nil)
 	}
 	progress := c.newProgress("sent", total)
-	result, err := template.Send(ctx, t.sqs, input, progress.add)
+	result, err := sender.Send(ctx, input, progress.add)
 	progress.finish()
-	return c.report(queue.Name, result, err)
+	return c.report(sender.Queue, result, err)
 }
 
 func (c *sendCommand) open() (io.Reader, error) {
@@ -109,19 +99,6 @@ func (c *sendCommand) open() (io.Reader, error) {
 		return nil, fmt.Errorf("%s is a directory: --file takes a file with a message on each line", c.file)
 	}
 	return os.Open(c.file)
-}
-
-// readForSending does without the attributes for a producer that may only send.
-func readForSending(ctx context.Context, t *target) (queueinfo.Info, error) {
-	queueURL, err := t.sourceURL(ctx)
-	if err != nil {
-		return queueinfo.Info{}, err
-	}
-	queue, err := queueinfo.Read(ctx, t.sqs, queueURL)
-	if awsenv.IsAccessDenied(err) {
-		return queueinfo.Info{Address: t.address, URL: queueURL}, nil
-	}
-	return queue, err
 }
 
 // prepare checks all of the input where it can be read twice, and then knows

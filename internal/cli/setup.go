@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/alarms"
-	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/provision"
-	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -50,117 +47,12 @@ by a setting that you give. A name that ends in .fifo makes a FIFO queue.`,
 				return usageErrorf("--%s would do nothing, as --no-alarms or setup.alarms leaves the alarms out", flag)
 			}
 		}
-		format := strings.ToLower(*emit)
-		if a.cfg.Setup.Alarms && format != "iam" {
-			if err := a.requireSecrets("alarms"); err != nil {
-				return err
-			}
-		}
-		store, err := storeurl.Parse(a.cfg.Store.URL)
-		if err != nil {
-			return usageError(err)
-		}
 		if cmd.Flags().Changed("emit") {
-			return blameSpec(a.emit(cmd.Context(), format, store.Table))
+			return a.emit(cmd.Context(), strings.ToLower(*emit))
 		}
-		return a.setup(cmd.Context(), store.Table)
+		return a.reportChanges(a.ops.Setup(cmd.Context(), a.dryRun, a.hooks()))
 	}
 	return cmd
-}
-
-func (a *app) setup(ctx context.Context, table string) error {
-	options := provision.Options{DryRun: a.dryRun, Confirm: func(loss string) error { return a.confirm(ctx, loss+" Go on?") }}
-	changes, err := a.changeEach(ctx, func(t *target, spec provision.Spec) ([]plan.Change, error) {
-		if !a.cfg.Setup.Alarms {
-			spec.Alarms = nil
-		}
-		if provision.KeyIsMissing(ctx, t.aws, spec.KMSKey) {
-			a.warnf("there is no KMS key %s in %s, and every send to %s will fail until there is", spec.KMSKey, t.aws.Region, t.name())
-		}
-		return provision.Apply(ctx, t.aws, spec, options)
-	})
-	if err != nil || table == "" {
-		return a.reportChanges(changes, err)
-	}
-	cfg, err := a.awsConfig(ctx)
-	if err != nil {
-		return a.reportChanges(changes, err)
-	}
-	made, err := provision.ApplyTable(ctx, cfg, table, a.dryRun)
-	return a.reportChanges(append(changes, made...), blameSpec(err))
-}
-
-// takeDLQ returns --dlq, and stops it from standing in for the configured
-// queues. A command that acts on sources takes it as the DLQ that they share.
-func (a *app) takeDLQ() queueinfo.Address {
-	dlq := addressOf(a.cfg.DLQ)
-	if a.cfg.Queue == "" {
-		a.cfg.DLQ = ""
-	}
-	return dlq
-}
-
-// selectSources makes a --dlq that is given alone stand for the queues that use it.
-func (a *app) selectSources(ctx context.Context) error {
-	if a.cfg.DLQ == "" || len(a.cfg.Selected()) > 0 {
-		return nil
-	}
-	return a.eachTarget(ctx, func(t *target) error {
-		dlqURL, err := t.queueURL(ctx, a.cfg.DLQ)
-		if err != nil {
-			return err
-		}
-		sources, err := queueinfo.Sources(ctx, t.sqs, dlqURL)
-		if err == nil && len(sources) == 0 {
-			return usageErrorf("no queue has %s as its dead-letter queue: name the source with --queue", t.name())
-		}
-		for _, source := range sources {
-			a.cfg.Queues = append(a.cfg.Queues, config.Queue{Queue: source, Weight: 1, Worker: a.cfg.Worker})
-		}
-		return err
-	})
-}
-
-// spec is what the configuration asks of one source queue.
-func (a *app) spec(queue, dlq queueinfo.Address) (provision.Spec, error) {
-	settings := a.cfg.Setup
-	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
-	if differ(queue.Region, dlq.Region) || differ(queue.Account, dlq.Account) {
-		return provision.Spec{}, usageErrorf("a dead-letter queue must be in the account and Region of its source; check --dlq")
-	}
-	return provision.Spec{
-		Queue: queue, DLQ: dlq.Name,
-		MaxReceives: settings.MaxReceives, Visibility: settings.Visibility,
-		Retention: settings.Retention, DLQRetention: settings.DLQRetention,
-		KMSKey: settings.KMSKey, ContentDedup: settings.ContentDedup,
-		Alarms: &alarms.Config{
-			Topic: a.cfg.Alarms.Topic, Subscribers: a.cfg.Alarms.Subscribe, MaxAge: a.cfg.Alarms.MaxAge,
-			NoDashboard: !a.cfg.Alarms.Dashboard, DryRun: a.dryRun,
-		},
-	}, nil
-}
-
-// changeEach gathers the changes that do makes for every queue, also when it fails.
-func (a *app) changeEach(ctx context.Context, do func(*target, provision.Spec) ([]plan.Change, error)) ([]plan.Change, error) {
-	changes, dlq := []plan.Change{}, a.takeDLQ()
-	err := a.eachTarget(ctx, func(t *target) error {
-		spec, err := a.spec(t.address, dlq)
-		if err != nil {
-			return err
-		}
-		made, err := do(t, spec)
-		changes = plan.Merge(changes, made)
-		return blameSpec(err)
-	})
-	return changes, err
-}
-
-// blameSpec makes an impossible request a usage error.
-func blameSpec(err error) error {
-	if _, impossible := errors.AsType[plan.Refusal](err); impossible {
-		return usageError(err)
-	}
-	return err
 }
 
 // reportChanges prints what was done before err, and returns err.
@@ -203,4 +95,21 @@ func (a *app) warnIfUnheard(changes []plan.Change) {
 			return
 		}
 	}
+}
+
+func (a *app) emit(ctx context.Context, format string) error {
+	template := map[string]func(io.Writer, provision.Stack) error{"cloudformation": provision.CloudFormation, "terraform": provision.Terraform}[format]
+	switch {
+	case format == "iam":
+		policies, err := a.ops.Policies(ctx, a.hooks())
+		if err != nil {
+			return err
+		}
+		return a.printJSON(policies)
+	case template == nil:
+		return usageErrorf("--emit takes cloudformation, terraform or iam, not %q", format)
+	case a.json:
+		return usageErrorf("--emit %s does not print JSON: leave --json out", format)
+	}
+	return a.ops.WriteTemplate(a.stdout, template)
 }

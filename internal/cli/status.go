@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -31,7 +31,7 @@ approximate ones, which can lag by a minute.`,
 			if interval < time.Second {
 				return usageErrorf("--interval must be at least 1s")
 			}
-			report, err := a.readStatus(cmd.Context())
+			report, err := a.ops.Status(cmd.Context())
 			switch {
 			case len(report.Queues) == 0:
 				return err
@@ -40,7 +40,7 @@ approximate ones, which can lag by a minute.`,
 			case a.json:
 				return errors.Join(err, a.printJSON(report))
 			}
-			fmt.Fprint(a.stdout, a.stdout.status(report))
+			fmt.Fprint(a.stdout, a.statusView(report))
 			return err
 		},
 	}
@@ -52,15 +52,15 @@ approximate ones, which can lag by a minute.`,
 
 // watchStatus shows a first reading and then takes more. A failed one is
 // shown too, and does not end the watch.
-func (a *app) watchStatus(ctx context.Context, report statusReport, failure error, interval time.Duration) error {
+func (a *app) watchStatus(ctx context.Context, report ops.Status, failure error, interval time.Duration) error {
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
 	if a.stdout.terminal && !a.json {
 		fmt.Fprint(a.stdout, home+"\x1b[2J")
 	}
-	for previous := ""; ctx.Err() == nil; report, failure = a.readStatus(ctx) {
-		view := a.stdout.status(report)
+	for previous := ""; ctx.Err() == nil; report, failure = a.ops.Status(ctx) {
+		view := a.statusView(report)
 		if failure != nil {
-			report.Error = awsenv.Explain(failure).Error()
+			report.Error = a.explain(failure).Error()
 			view += a.stdout.bad.Render("Cannot read:") + " " + termtext.Block(report.Error) + "\n"
 		}
 		clock := report.Time.Local().Format(time.TimeOnly)

@@ -8,22 +8,24 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
 
-// status gives times by the clock, not as ages, so that an unchanged state prints the same.
-func (s *screen) status(report statusReport) string {
+// statusView gives times by the clock, not as ages, so that an unchanged state prints the same.
+func (a *app) statusView(report ops.Status) string {
 	views := make([]string, len(report.Queues))
 	for i, queue := range report.Queues {
-		views[i] = s.statusDepths(queue) + "\n" + s.statusFacts(queue)
+		views[i] = a.stdout.statusDepths(queue) + "\n" + a.statusFacts(queue)
 	}
 	return strings.Join(views, "\n")
 }
 
-func (s *screen) statusDepths(status queueStatus) string {
+func (s *screen) statusDepths(status ops.QueueStatus) string {
 	var rows [][]string
-	add := func(role string, q *queueFigures) {
+	add := func(role string, q *ops.QueueFigures) {
 		if q != nil {
 			rows = append(rows, []string{
 				q.Name, role, termtext.Count(q.Visible), termtext.Count(q.InFlight), termtext.Count(q.Delayed),
@@ -43,7 +45,8 @@ func (s *screen) statusDepths(status queueStatus) string {
 	})
 }
 
-func (s *screen) statusFacts(status queueStatus) string {
+func (a *app) statusFacts(status ops.QueueStatus) string {
+	s := a.stdout
 	var text strings.Builder
 	fact := func(label string, style lipgloss.Style, format string, args ...any) {
 		fmt.Fprintln(&text, s.bold.Render(fmt.Sprintf("%-8s", label)), style.Render(termtext.Line(fmt.Sprintf(format, args...))))
@@ -55,12 +58,12 @@ func (s *screen) statusFacts(status queueStatus) string {
 		}
 		return failed
 	}
-	plain, selector := lipgloss.NewStyle(), status.selector
+	plain, selector := lipgloss.NewStyle(), a.selector(status.Ref)
 	switch {
 	case status.MaxReceives > 0:
 		fact("Policy", plain, "dead-letter after %s", termtext.Plural(status.MaxReceives, "receive"))
-	case status.fedBy != "":
-		fact("Policy", s.warn, "none: %s is a dead-letter queue, and --queue means the source; pass --queue %s", status.Source.Name, status.fedBy)
+	case status.FedBy != "":
+		fact("Policy", s.warn, "none: %s; pass --queue %s", plan.NamedDLQ(status.Source.Name), status.FedBy)
 	case status.Source != nil:
 		fact("Policy", s.warn, "none, so a failing message repeats until it expires; run sqsward setup %s", selector)
 	}
@@ -81,7 +84,10 @@ func (s *screen) statusFacts(status queueStatus) string {
 		fact("Redrive", plain, "%s", describeLatestTask(status.MoveTask))
 	}
 	if status.DLQ.Visible > 0 && (status.MoveTask == nil || !status.MoveTask.Active()) {
-		fact("Next", plain, "sqsward dlq summary %s", status.dlqSelector)
+		if status.Ref.DLQ != "" { // it need not be the source's own
+			selector = a.selector(ops.Ref{DLQ: status.Ref.DLQ})
+		}
+		fact("Next", plain, "sqsward dlq summary %s", selector)
 	}
 	return text.String()
 }

@@ -2,20 +2,15 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/internal/daemon/workconfig"
-	"github.com/sqsward/sqsward/worker"
+	"github.com/sqsward/sqsward/internal/daemon"
 )
-
-var errNoHandler = errors.New("no handler is set: pass --http URL or -- COMMAND, or put handler in sqsward.yaml")
 
 func newWorkCommand(a *app) *cobra.Command {
 	var headers []string
@@ -75,73 +70,13 @@ func asAssignments(headers []string) (assignments []string) {
 	return assignments
 }
 
+var workExtensions = daemon.Extensions()
+
 func (a *app) work(ctx context.Context) error {
-	ctx, drain := context.WithCancel(ctx)
-	defer drain()
-	run := &workRun{app: a, stop: drain}
-	defer run.finish(ctx)
-
-	if err := run.configure(ctx); err != nil {
-		if ctx.Err() != nil {
-			err = nil // asked to stop before taking any message, which is a clean stop
-		}
-		return err
-	}
-	return run.run(ctx)
-}
-
-// configure does all that can fail before any queue's first message is taken.
-func (r *workRun) configure(ctx context.Context) error {
-	if err := r.app.requireSecrets("handler", "notify", "telemetry"); err != nil {
-		return err
-	}
-	if err := r.buildQueues(ctx); err != nil {
-		return err
-	}
-	for _, q := range r.queues {
-		var err error
-		if q.config.QueueURL, err = q.sourceURL(ctx); err != nil {
-			return r.about(q.name(), err)
-		}
-	}
-	if err := r.openStore(ctx); err != nil {
-		return err
-	}
-	r.sharePool()
-	for _, start := range workExtensions {
-		if err := start(ctx, r); err != nil {
-			return err
-		}
-	}
-	return r.newWorkers()
-}
-
-func (r *workRun) buildQueues(ctx context.Context) error {
-	a := r.app
-	selected := a.cfg.Selected()
-	if len(selected) == 0 {
-		return errNoQueue
-	}
-	for _, queue := range selected {
-		if reflect.ValueOf(queue.Handler).IsZero() {
-			return r.about(addressOf(queue.Queue).Name, usageError(errNoHandler))
-		}
-	}
-	targets, err := a.targets(ctx)
-	if err != nil {
-		return err
-	}
-	for _, t := range targets {
-		builder := workconfig.New(t.settings.Worker, workconfig.Process{Environ: a.process.Env, Stdout: a.commandOutput(), Stderr: a.stderr, AWS: t.aws})
-		r.atExit(func(context.Context) error { builder.Close(); return nil })
-		config, err := builder.Config()
-		if err != nil {
-			return r.about(t.name(), usageError(err))
-		}
-		config.Logger = a.log
-		r.queues = append(r.queues, &workQueue{target: t, builder: builder, config: config})
-	}
-	return nil
+	return daemon.Run(ctx, a.cfg, daemon.Process{
+		Environ: a.process.Env, Getenv: a.getenv, AWS: a.process.AWS, Version: version(),
+		Stdout: a.stdout, CommandStdout: a.commandOutput(), CommandStderr: a.stderr, Log: a.log, Warn: a.warnf,
+	}, workExtensions)
 }
 
 // commandOutput is the real file where there is one, which spares each command a pipe.
@@ -150,31 +85,4 @@ func (a *app) commandOutput() io.Writer {
 		return file
 	}
 	return a.stdout
-}
-
-// sharePool makes several queues divide the top-level concurrency. A queue's
-// own is then its most; if only those are set, the largest sizes the pool.
-func (r *workRun) sharePool() {
-	if len(r.queues) == 1 {
-		return
-	}
-	size := r.app.cfg.Concurrency
-	if !r.app.cfg.IsSet("concurrency") {
-		for _, q := range r.queues {
-			size = max(size, q.config.Concurrency)
-		}
-	}
-	pool := worker.NewPool(size)
-	for _, q := range r.queues {
-		q.config.Concurrency = min(q.config.Concurrency, size)
-		q.config.Share = worker.Share{Pool: pool, Priority: q.settings.Priority, Weight: q.settings.Weight}
-	}
-}
-
-// about says which queue an error is about, where there is more than one.
-func (r *workRun) about(queue string, err error) error {
-	if err == nil || len(r.app.cfg.Selected()) == 1 {
-		return err
-	}
-	return fmt.Errorf("%s: %w", queue, err)
 }

@@ -10,12 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/daemon"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/worker"
 )
 
 // startWorkWith is sqsward work with one more extension, whose start is given.
-func startWorkWith(t *testing.T, sh *shell, start func(context.Context, *workRun) error) *job {
+func startWorkWith(t *testing.T, sh *shell, start func(context.Context, *daemon.Daemon) error) *job {
 	usual := workExtensions
 	t.Cleanup(func() { workExtensions = usual })
 	workExtensions = append(slices.Clone(usual), start)
@@ -30,11 +31,11 @@ func callsInAMinute(t *testing.T, sh *shell, emu *emulatortest.Env, names ...str
 		emu.Queue(name, emulatortest.QueueOptions{MaxReceives: 3}).SendN(2000)
 	}
 	counters := make([]atomic.Int64, len(names))
-	work := startWorkWith(t, sh, func(_ context.Context, r *workRun) error {
-		for i, q := range r.queues {
-			q.config.Handler = func(context.Context, *worker.Message) error {
+	work := startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+		for i, q := range r.Queues {
+			q.Config.Handler = func(context.Context, *worker.Message) error {
 				counters[i].Add(1)
-				if time.Sleep(time.Second); q.name() == "down" {
+				if time.Sleep(time.Second); q.Name() == "down" {
 					return errors.New("down")
 				}
 				return nil
@@ -127,29 +128,29 @@ func TestAnExtensionOutlivesTheDrainThatItAsksFor(t *testing.T) {
 		emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 3}).Send("one")
 		writeWorkConfig(t, sh, fmt.Sprintf("queue: jobs\nhandler: {http: {url: %q}}", app.URL))
 		story := make(chan string, 10)
-		startWorkWith(t, sh, func(_ context.Context, r *workRun) error {
-			q := r.queues[0]
-			q.wrapHandler(func(next worker.Handler) worker.Handler {
+		startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+			q := r.Queues[0]
+			q.WrapHandler(func(next worker.Handler) worker.Handler {
 				return func(ctx context.Context, m *worker.Message) error {
 					time.Sleep(5 * time.Second)
 					return next(ctx, m)
 				}
 			})
 			for range 2 {
-				q.onEvent(func(e worker.Event) {
+				q.OnEvent(func(e worker.Event) {
 					if e.Kind == worker.EventSucceeded {
 						story <- "heard"
 					}
 				})
 			}
-			r.alongside(func(ctx context.Context) {
+			r.Alongside(func(ctx context.Context) {
 				time.Sleep(time.Second)
-				story <- fmt.Sprint("running ", r.statuses()[0].Running)
-				r.drain("spot notice")
+				story <- fmt.Sprint("running ", r.Statuses()[0].Running)
+				r.Drain("spot notice")
 				<-ctx.Done()
-				story <- r.statuses()[0].WhyNotReady
+				story <- r.Statuses()[0].WhyNotReady
 			})
-			r.atExit(func(ctx context.Context) error {
+			r.AtExit(func(ctx context.Context) error {
 				story <- fmt.Sprint("flushed ", ctx.Err() == nil)
 				return errors.New("one notice was not sent")
 			})

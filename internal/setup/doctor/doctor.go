@@ -66,6 +66,8 @@ type Subject struct {
 	// Selector is the flags that point a command at Queue, by default --queue NAME.
 	Selector string
 	Store    storeurl.Location
+	// StoreRegion is that of a DynamoDB store, by default the queue's.
+	StoreRegion string
 
 	Retry     worker.Backoff
 	Timeout   time.Duration

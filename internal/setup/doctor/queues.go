@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"path"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -26,10 +25,9 @@ func (e *exam) checkRedrivePolicy(ctx context.Context) bool {
 		Reason:  fmt.Sprintf("A failing message is retried for %s and then deleted, and nobody is told.", termtext.Duration(e.source.Retention)),
 		Fix:     e.setup(""),
 	}
-	// If the look-up is refused, the general advice stands.
-	if sources, _ := queueinfo.Sources(ctx, e.sqs, e.source.URL); len(sources) > 0 {
+	if fedBy := queueinfo.FedBy(ctx, e.sqs, e.source.URL); fedBy != "" {
 		finding.Reason = "It is a dead-letter queue itself, and --queue means the source."
-		finding.Fix = "sqsward doctor --queue " + path.Base(sources[0])
+		finding.Fix = "sqsward doctor --queue " + fedBy
 	}
 	e.add(finding)
 	return false

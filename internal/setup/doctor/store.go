@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -41,7 +42,9 @@ func (e *exam) checkStore(ctx context.Context, dlq *queueinfo.Info) {
 		e.add(finding)
 		return
 	}
-	opened, closeStore, err := store.Open(ctx, e.Store, e.aws)
+	cfg := e.aws.Copy()
+	cfg.Region = cmp.Or(e.StoreRegion, cfg.Region)
+	opened, closeStore, err := store.Open(ctx, e.Store, cfg)
 	if err == nil {
 		_, err = opened.Load(ctx, "doctor")
 	}

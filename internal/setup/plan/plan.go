@@ -86,3 +86,8 @@ func Merge(changes, more []Change) []Change {
 	}
 	return changes
 }
+
+// NamedDLQ explains the mistake of naming a dead-letter queue in place of its source.
+func NamedDLQ(name string) string {
+	return name + " is a dead-letter queue, and --queue means the source"
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -28,8 +27,8 @@ func (s Spec) find(ctx context.Context, client *sqs.Client) (now found, err erro
 	}
 	if now.source != nil && now.source.Redrive == nil {
 		// A policy on a DLQ would move its dead letters on whenever someone looks at them.
-		if sources, _ := queueinfo.Sources(ctx, client, now.source.URL); len(sources) > 0 {
-			return now, plan.Refuse("%s is a dead-letter queue, and --queue means the source: pass --queue %s", s.Queue.Name, path.Base(sources[0]))
+		if fedBy := queueinfo.FedBy(ctx, client, now.source.URL); fedBy != "" {
+			return now, plan.Refuse("%s: pass --queue %s", plan.NamedDLQ(s.Queue.Name), fedBy)
 		}
 	}
 	dlq := queueinfo.Address{Account: s.Queue.Account, Name: s.dlqName(now.source)}

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,6 +35,7 @@ type Statement struct {
 // Features are the optional things that a configuration turns on.
 type Features struct {
 	Table            string
+	TableRegion      string   // by default that of the first queue
 	Buckets          []string // that S3 pointers may name
 	NotifyTopic      string   // an ARN
 	MetricsNamespace string   // for PutMetricData
@@ -113,7 +115,9 @@ func (p *Policies) allowKeys(q Footprint) {
 
 func (p *Policies) allowFeatures(home Footprint, f Features) {
 	if f.Table != "" {
-		table := home.arn("dynamodb", "table/"+f.Table)
+		at := home
+		at.source.Region = cmp.Or(f.TableRegion, home.source.Region)
+		table := at.arn("dynamodb", "table/"+f.Table)
 		p.Worker.allow("UseStore", "dynamodb:GetItem PutItem", table)
 		p.Operator.allow("UseStore", "dynamodb:GetItem BatchGetItem PutItem", table) // an import restores failure records
 		p.Setup.allow("ManageStore", "dynamodb:DescribeTable CreateTable DescribeTimeToLive UpdateTimeToLive", table)

@@ -3,8 +3,10 @@ package compat
 import (
 	"bytes"
 	"encoding/json"
+	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,7 +50,11 @@ func within(patterns ...string) func(string) bool {
 var layers = []func(string) bool{
 	within("cmd", "internal/cli/gendocs"),
 	within("internal/cli"),
-	within("internal/ops", "internal/daemon/workconfig"),
+	func(name string) bool { return name == "internal/ops" || name == "internal/daemon" },
+	// These read the configuration for both.
+	func(name string) bool {
+		return name == "internal/store" || within("internal/aws/target", "internal/daemon/workconfig")(name)
+	},
 	within("config"),
 }
 
@@ -81,6 +87,24 @@ func TestImportsRunOneWay(t *testing.T) {
 			case within("github.com/spf13/cobra")(imported) && name != "internal/cli" && name != "internal/cli/gendocs":
 				t.Errorf("%s imports cobra, which only the command line may", name)
 			}
+		}
+	}
+}
+
+func TestCommandLineOpensNothingItself(t *testing.T) {
+	clients := within("github.com/aws/aws-sdk-go-v2/service", module+"(worker/store|internal/aws/(target|sqsclient|cwclient))")
+	opens := regexp.MustCompile(`\b(dlq\.(Open|Restore)|redrive\.New|alarms\.New|worker\.New|awsenv\.Load|doctor\.Examine|provision\.(Apply\w*|Watch))\b`)
+	cli := goList(t, module+"internal/cli")[0]
+	for _, imported := range cli.Imports {
+		if clients(imported) || imported == module+"internal/store" {
+			t.Errorf("the command line imports %s; clients and stores belong to ops and daemon", imported)
+		}
+	}
+	for _, file := range cli.GoFiles {
+		source, err := os.ReadFile(filepath.Join(cli.Dir, file))
+		check(t, err)
+		if found := opens.Find(source); found != nil {
+			t.Errorf("%s uses %s, which belongs in a use case of ops", file, found)
 		}
 	}
 }

@@ -15,6 +15,10 @@ func TestJSONKeepsEveryField(t *testing.T) {
 	var fields []string
 	for _, p := range goList(t, module+"internal/...") {
 		name, _ := ours(p.ImportPath)
+		// A command's own fields are pinned together, whichever layer declares them.
+		if name == "internal/ops" || name == "internal/daemon" {
+			name = "internal/cli"
+		}
 		if !printsJSON(name) || name == "internal/cli/demo" { // the demo only reads JSON
 			continue
 		}

@@ -1,4 +1,4 @@
-package cli
+package daemon
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 // The block is never touched: it costs only the garbage that it lets pile up.
 const heapFloor = 6 << 20
 
-func raiseHeapFloor(_ context.Context, r *workRun) error {
+func raiseHeapFloor(_ context.Context, d *Daemon) error {
 	ballast := make([]byte, heapFloor)
-	r.atExit(func(context.Context) error {
+	d.AtExit(func(context.Context) error {
 		runtime.KeepAlive(ballast)
 		return nil
 	})

@@ -1,4 +1,4 @@
-package cli
+package ops
 
 import (
 	"context"
@@ -10,32 +10,36 @@ import (
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/redrive"
 )
 
 // statusExtrasTimeout keeps a CloudWatch that cannot be reached from holding up the depths.
 const statusExtrasTimeout = 5 * time.Second
 
-type statusReport struct {
+// Status is a reading of every queue, which receives no message.
+type Status struct {
 	Time   time.Time     `json:"time"`
-	Queues []queueStatus `json:"queues"`
-	Error  string        `json:"error,omitempty"` // only with --watch
+	Queues []QueueStatus `json:"queues"`
+	Error  string        `json:"error,omitempty"` // set by a watcher that goes on after a failure
 }
 
-type queueStatus struct {
-	Source      *queueFigures  `json:"source"` // nil if only --dlq was given
-	DLQ         *queueFigures  `json:"dlq"`
+// QueueStatus is one queue with its dead-letter queue.
+type QueueStatus struct {
+	Source      *QueueFigures  `json:"source"` // nil if only a dead-letter queue was named
+	DLQ         *QueueFigures  `json:"dlq"`
 	MaxReceives int            `json:"max_receives"` // zero without a redrive policy
 	Alarms      []alarms.Alarm `json:"alarms"`
 	MoveTask    *redrive.Task  `json:"move_task"`
 	// Unread says why "dlq", "alarms" or "move_task" could not be read.
 	Unread map[string]string `json:"unread,omitempty"`
 
-	selector, dlqSelector string
-	fedBy                 string // a source of the queue, if --queue named a DLQ by mistake
+	Ref   Ref    `json:"-"`
+	FedBy string `json:"-"` // a source of the queue, if a DLQ was named by mistake
 }
 
-type queueFigures struct {
+// QueueFigures is what SQS says of one queue.
+type QueueFigures struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
 	ARN  string `json:"arn"`
@@ -44,23 +48,19 @@ type queueFigures struct {
 	RetentionSeconds  int `json:"retention_seconds"`
 }
 
-func figuresOf(queue queueinfo.Info) *queueFigures {
-	return &queueFigures{
+func figuresOf(queue queueinfo.Info) *QueueFigures {
+	return &QueueFigures{
 		Name: queue.Name, URL: queue.URL, ARN: queue.ARN(), Depth: queue.Depth,
 		VisibilitySeconds: int(queue.Visibility.Seconds()), RetentionSeconds: int(queue.Retention.Seconds()),
 	}
 }
 
-// readStatus reports on the queues that could be read, and fails for the rest.
-func (a *app) readStatus(ctx context.Context) (statusReport, error) {
-	report := statusReport{Time: time.Now().UTC().Truncate(time.Second), Queues: []queueStatus{}}
-	err := a.eachTarget(ctx, func(t *target) error {
+// Status reports on the queues that could be read, and fails for the rest.
+func (o *Ops) Status(ctx context.Context) (Status, error) {
+	report := Status{Time: time.Now().UTC().Truncate(time.Second), Queues: []QueueStatus{}}
+	err := o.finder.Each(ctx, func(t *target.Queue) error {
 		status, err := readQueueStatus(ctx, t)
 		if err == nil {
-			status.selector, status.dlqSelector = t.selector(), t.selector()
-			if t.givenDLQ != "" { // it need not be the source's own
-				status.dlqSelector = (&target{givenDLQ: t.givenDLQ, where: t.where}).selector()
-			}
 			report.Queues = append(report.Queues, status)
 		}
 		return err
@@ -68,11 +68,11 @@ func (a *app) readStatus(ctx context.Context) (statusReport, error) {
 	return report, err
 }
 
-func readQueueStatus(ctx context.Context, t *target) (queueStatus, error) {
-	status := queueStatus{Alarms: []alarms.Alarm{}, Unread: map[string]string{}}
-	dlqAddress := t.dlqAddress
-	if t.address.Name != "" {
-		source, err := t.source(ctx)
+func readQueueStatus(ctx context.Context, t *target.Queue) (QueueStatus, error) {
+	status := QueueStatus{Ref: t.Ref, Alarms: []alarms.Alarm{}, Unread: map[string]string{}}
+	dlqAddress := t.DLQAddress
+	if t.Address.Name != "" {
+		source, err := t.Source(ctx)
 		if err != nil {
 			return status, err
 		}
@@ -82,15 +82,15 @@ func readQueueStatus(ctx context.Context, t *target) (queueStatus, error) {
 			if dlqAddress.Name == "" {
 				dlqAddress = source.Redrive.DLQ
 			}
-		} else if sources, _ := queueinfo.Sources(ctx, t.sqs, source.URL); len(sources) > 0 { // if refused, the general advice holds
-			status.fedBy = addressOf(sources[0]).Name
+		} else {
+			status.FedBy = queueinfo.FedBy(ctx, t.SQS, source.URL)
 		}
 	}
 	if dlqAddress.Name == "" {
 		return status, nil
 	}
-	dlq, err := queueinfo.Find(ctx, t.sqs, dlqAddress)
-	if err != nil && t.dlqAddress.Name != "" {
+	dlq, err := queueinfo.Find(ctx, t.SQS, dlqAddress)
+	if err != nil && t.DLQAddress.Name != "" {
 		return status, err
 	} else if err != nil {
 		status.noteUnread("dlq", err)
@@ -101,20 +101,20 @@ func readQueueStatus(ctx context.Context, t *target) (queueStatus, error) {
 	return status, ctx.Err()
 }
 
-func (s *queueStatus) readExtras(ctx context.Context, t *target) {
+func (s *QueueStatus) readExtras(ctx context.Context, t *target.Queue) {
 	ctx, cancel := context.WithTimeout(ctx, statusExtrasTimeout)
 	defer cancel()
 	var reading sync.WaitGroup
 	var taskErr error
-	reading.Go(func() { s.MoveTask, taskErr = readLatestTask(ctx, t.sqs, s.DLQ.URL) })
-	found, alarmsErr := alarms.New(t.aws).Status(ctx, alarms.Config{Queue: t.name(), DLQ: s.DLQ.Name})
+	reading.Go(func() { s.MoveTask, taskErr = readLatestTask(ctx, t.SQS, s.DLQ.URL) })
+	found, alarmsErr := alarms.New(t.AWS).Status(ctx, alarms.Config{Queue: t.Name(), DLQ: s.DLQ.Name})
 	reading.Wait()
 	s.Alarms = append(s.Alarms, found...)
 	s.noteUnread("alarms", alarmsErr)
 	s.noteUnread("move_task", taskErr)
 }
 
-func (s *queueStatus) noteUnread(part string, err error) {
+func (s *QueueStatus) noteUnread(part string, err error) {
 	if err != nil {
 		s.Unread[part] = awsenv.Explain(err).Error()
 	}

@@ -1,4 +1,4 @@
-package cli
+package daemon
 
 import (
 	"context"
@@ -13,12 +13,12 @@ const stopMargin = 4500 * time.Millisecond
 // flushLast calls run, if set, until the workers have returned, and then flush.
 // Flushes go on side by side, so one that hangs takes no time from the others.
 // draining is the context of an extension's start.
-func (r *workRun) flushLast(draining context.Context, run func(context.Context), flush func(context.Context) error) {
+func (d *Daemon) flushLast(draining context.Context, run func(context.Context), flush func(context.Context) error) {
 	var grace time.Duration
-	for _, q := range r.queues {
-		grace = max(grace, q.settings.ShutdownTimeout)
+	for _, q := range d.Queues {
+		grace = max(grace, q.Settings.ShutdownTimeout)
 	}
-	r.alongside(func(running context.Context) {
+	d.Alongside(func(running context.Context) {
 		inTime, expire := context.WithCancel(context.WithoutCancel(running))
 		defer expire()
 		defer context.AfterFunc(draining, func() {
@@ -35,7 +35,7 @@ func (r *workRun) flushLast(draining context.Context, run func(context.Context),
 		ctx, cancel := context.WithTimeout(inTime, flushTimeout)
 		defer cancel()
 		if err := flush(ctx); err != nil {
-			r.app.warnf("%v", err)
+			d.Warn("%v", err)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package cli
+package ops
 
 import (
 	"cmp"
@@ -6,21 +6,22 @@ import (
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/daemon/workconfig"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 )
 
-// workflowsIn finds the checkpoints of the letters in queue, once the store is
-// open. Without a record it takes a letter's key as its source's worker would.
-func (t *triage) workflowsIn(ctx context.Context, target *target, queue queueinfo.Info) *dlq.Workflows {
+// workflowsIn finds the checkpoints of the letters in queue. Without a record
+// it takes a letter's key as its source's worker would.
+func (t *triage) workflowsIn(ctx context.Context, queue deadLetters) *dlq.Workflows {
 	workers := map[string]worker.Config{} // by source
-	return &dlq.Workflows{Store: t.records.store, Derive: func(l dlq.Letter) string {
-		source := cmp.Or(l.Source, target.address.Name)
+	return &dlq.Workflows{Store: t.store(), Derive: func(l dlq.Letter) string {
+		source := cmp.Or(l.Source, queue.via.Address.Name)
 		w, built := workers[source]
 		if !built {
-			w = t.keyTaker(target, source)
+			w = t.keyTaker(queue.via, source)
 			workers[source] = w
 		}
 		if w.Idempotency.Key == nil {
@@ -35,16 +36,16 @@ func (t *triage) workflowsIn(ctx context.Context, target *target, queue queueinf
 		if err != nil {
 			return ""
 		}
-		return checkpoint.Key(queue.Account+"/"+source, key)
+		return checkpoint.Key(queueinfo.Address{Account: queue.Account, Name: source}.KeyPrefix(), key)
 	}}
 }
 
 // keyTaker is as much of source's worker as it takes to unwrap a message and
 // find its key. It fetches nothing from S3.
-func (t *triage) keyTaker(target *target, source string) worker.Config {
+func (t *triage) keyTaker(via *target.Queue, source string) worker.Config {
 	settings := t.cfg.Worker
-	for _, entry := range append([]config.Queue{target.settings}, t.cfg.Queues...) {
-		if addressOf(entry.Queue).Name == source {
+	for _, entry := range append([]config.Queue{via.Settings}, t.cfg.Queues...) {
+		if target.AddressOf(entry.Queue).Name == source {
 			settings = entry.Worker
 			break
 		}

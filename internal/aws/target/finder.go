@@ -1,0 +1,131 @@
+// Package target finds the queues that a configuration names, and gives each
+// its clients.
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/problem"
+)
+
+// ErrNoQueue is for work that needs a source queue, where none is named.
+var ErrNoQueue = problem.Hintf(problem.NameQueue, "no queue is named")
+
+// Finder finds the queues of one configuration, which it never changes. It is
+// safe for concurrent use.
+type Finder struct {
+	cfg            *config.Config
+	fallbackRegion string // applies if no setting names a Region
+	loaded         *loaded
+}
+
+type loaded struct {
+	base       *aws.Config
+	mu         sync.Mutex
+	byFallback map[string]aws.Config
+}
+
+// NewFinder calls no service. If base is set, it is used in place of the SDK's
+// own variables and files.
+func NewFinder(cfg *config.Config, base *aws.Config) Finder {
+	return Finder{loaded: &loaded{base: base, byFallback: map[string]aws.Config{}}}.For(cfg)
+}
+
+// For shares f's credentials with a configuration that names other queues.
+func (f Finder) For(cfg *config.Config) Finder {
+	f.cfg = cfg
+	for _, queue := range cfg.Selected() {
+		f.fallbackRegion = cmp.Or(f.fallbackRegion, AddressOf(queue.Queue).Region)
+	}
+	f.fallbackRegion = cmp.Or(f.fallbackRegion, AddressOf(cfg.DLQ).Region)
+	return f
+}
+
+// AWS is loaded on first use. For calls about a queue use the Queue's, which is
+// in its own Region.
+func (f Finder) AWS(ctx context.Context) (aws.Config, error) {
+	f.loaded.mu.Lock()
+	defer f.loaded.mu.Unlock()
+	if cfg, ok := f.loaded.byFallback[f.fallbackRegion]; ok {
+		return cfg.Copy(), nil
+	}
+	cfg, err := awsenv.Load(ctx, awsenv.Options{
+		Region: f.cfg.Region, Profile: f.cfg.Profile, EndpointURL: f.cfg.EndpointURL,
+		FallbackRegion: f.fallbackRegion, Base: f.loaded.base,
+	})
+	if err == nil {
+		f.loaded.byFallback[f.fallbackRegion] = cfg
+	}
+	return cfg.Copy(), err
+}
+
+// All gives the queue that is named, or else all that are configured. With only
+// a dead-letter queue named, it gives one that has no source.
+func (f Finder) All(ctx context.Context) ([]*Queue, error) {
+	queues := f.cfg.Selected()
+	if f.cfg.DLQ != "" && f.cfg.Queue == "" {
+		queues = []config.Queue{{Weight: 1, Worker: f.cfg.Worker}}
+	}
+	if len(queues) == 0 {
+		return nil, ErrNoQueue
+	}
+	cfg, err := f.AWS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	targets := make([]*Queue, len(queues))
+	for i, queue := range queues {
+		t := &Queue{Settings: queue, Address: AddressOf(queue.Queue), DLQAddress: AddressOf(f.cfg.DLQ), AWS: cfg.Copy()}
+		t.Ref = Ref{Queue: queue.Queue, DLQ: f.cfg.DLQ}
+		t.AWS.Region = cmp.Or(t.Address.Region, t.DLQAddress.Region, cfg.Region)
+		t.SQS = sqs.NewFromConfig(t.AWS)
+		targets[i] = t
+	}
+	return targets, nil
+}
+
+// One is All for work that acts on one queue only.
+func (f Finder) One(ctx context.Context) (*Queue, error) {
+	targets, err := f.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(targets) > 1 {
+		names := make([]string, len(targets))
+		for i, t := range targets {
+			names[i] = t.Name()
+		}
+		return nil, &problem.Error{Kind: problem.Refused, Hint: problem.ChooseQueue, Err: errors.New("several queues are configured"), Subject: strings.Join(names, ", ")}
+	}
+	return targets[0], nil
+}
+
+// Each calls do for every queue in turn. One's failure does not stop the rest.
+func (f Finder) Each(ctx context.Context, do func(*Queue) error) error {
+	targets, err := f.All(ctx)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, t := range targets {
+		if ctx.Err() != nil {
+			return errors.Join(append(failures, ctx.Err())...)
+		}
+		err := awsenv.Explain(do(t))
+		if err != nil && len(targets) > 1 {
+			err = fmt.Errorf("%s: %w", t.Name(), err)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}

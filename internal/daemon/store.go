@@ -1,0 +1,38 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+)
+
+// openStore gives every queue the one store. Work goes on without the default
+// store, unless that would mean running unguarded.
+func (d *Daemon) openStore(ctx context.Context) error {
+	guarded := slices.ContainsFunc(d.Queues, func(q *Queue) bool { return q.Config.Idempotency.Key != nil })
+	at, err := store.Locate(d.cfg.Store.URL, d.Getenv, d.finder)
+	if err != nil {
+		return err
+	}
+	if guarded && at.Kind == storeurl.None {
+		return problem.Invalidf("idempotency needs a store to remember keys in: set store.url to sqlite:PATH or dynamodb://TABLE")
+	}
+	opened, closeStore, err := at.Open(ctx)
+	d.AtExit(func(context.Context) error { return closeStore() })
+	switch {
+	case err != nil && at.Default && !guarded:
+		d.Log.Warn("the reasons for failures will not be recorded; set store.url, to none if that is intended", "error", err)
+	case err != nil:
+		return fmt.Errorf("open the store: %w", err)
+	case guarded && at.Default:
+		d.Log.Warn("idempotency keys are remembered on this machine only; a fleet needs store.url set to dynamodb://TABLE", "store", at.String())
+	}
+	for _, q := range d.Queues {
+		q.Config.Store = opened
+	}
+	return nil
+}

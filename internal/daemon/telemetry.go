@@ -1,0 +1,90 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
+	"github.com/sqsward/sqsward/internal/daemon/telemetry"
+	"github.com/sqsward/sqsward/internal/daemon/telemetry/health"
+	"github.com/sqsward/sqsward/internal/daemon/telemetry/tracing"
+	"github.com/sqsward/sqsward/internal/problem"
+)
+
+// serveTelemetry takes its port at once, so that a taken one stops the start,
+// and answers through the drain.
+func serveTelemetry(_ context.Context, d *Daemon) error {
+	address := d.cfg.Telemetry.Listen
+	if address == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return &problem.Error{Hint: problem.OtherAddress, Err: fmt.Errorf("telemetry.listen: %w", err)}
+	}
+	d.AtExit(func(context.Context) error {
+		_ = listener.Close() // the server has done so, unless the start failed
+		return nil
+	})
+
+	metrics := telemetry.NewPrometheus(d.Statuses)
+	for _, q := range d.Queues {
+		q.OnEvent(metrics.Watch(q.Name()))
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", metrics)
+	health.Register(mux, d.Statuses)
+	server := &http.Server{
+		Handler: mux, ErrorLog: slog.NewLogLogger(d.Log.Handler(), slog.LevelWarn),
+		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	d.Alongside(func(running context.Context) {
+		context.AfterFunc(running, func() { _ = server.Close() })
+		d.Log.Info("serving /metrics, /healthz and /readyz", "address", listener.Addr().String())
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			d.Log.Error("metrics and health checks are no longer served", "error", err)
+		}
+	})
+	return nil
+}
+
+func startCloudWatchMetrics(draining context.Context, d *Daemon) error {
+	settings := d.cfg.Telemetry.CloudWatch
+	var sink telemetry.Sink
+	switch settings.Mode {
+	case "emf":
+		sink = telemetry.EMF(d.Stdout, settings.Namespace)
+	case "api":
+		sink = telemetry.API(cwclient.New(d.Queues[0].AWS), settings.Namespace)
+	default:
+		return nil
+	}
+	metrics := telemetry.NewCloudWatch(sink, d.Statuses)
+	for _, q := range d.Queues {
+		q.OnEvent(metrics.Watch(q.Name()))
+	}
+	d.flushLast(draining, func(running context.Context) { metrics.Run(running, settings.Interval, d.Log) }, metrics.Flush)
+	return nil
+}
+
+func startTracing(draining context.Context, d *Daemon) error {
+	settings := d.cfg.Telemetry.OTLP
+	if settings.Endpoint == "" {
+		return nil
+	}
+	tracer, err := tracing.New(draining, tracing.Options{Endpoint: settings.Endpoint, Headers: settings.Headers, Version: d.Version, Log: d.Log})
+	if err != nil {
+		return problem.Invalid(err)
+	}
+	for _, q := range d.Queues {
+		q.WrapHandler(tracer.Wrap)
+	}
+	d.flushLast(draining, nil, tracer.Close)
+	d.AtExit(tracer.Close) // in case the start fails; a second call does nothing
+	return nil
+}

@@ -1,0 +1,102 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/aws/target"
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/provision"
+)
+
+// eachWatched calls do with the alarms of every queue.
+func (o *Ops) eachWatched(ctx context.Context, dryRun bool, h Hooks, do func(*target.Queue, provision.Watched) ([]plan.Change, error)) ([]plan.Change, error) {
+	o, err := o.findSources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return o.changeEach(ctx, dryRun, func(t *target.Queue, spec provision.Spec) ([]plan.Change, error) {
+		watched, err := provision.Watch(ctx, t.SQS, spec, h.selector(t))
+		if err != nil {
+			return nil, err
+		}
+		return do(t, watched)
+	})
+}
+
+// ApplyAlarms makes or mends the alarms, their topic and the dashboard.
+func (o *Ops) ApplyAlarms(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, error) {
+	if err := o.checkSubscribers(true); err != nil {
+		return nil, err
+	}
+	return o.eachWatched(ctx, dryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+		if w.Missing != nil {
+			return nil, w.Missing
+		}
+		return alarms.New(t.AWS).Apply(ctx, w.Config)
+	})
+}
+
+// DeleteAlarmsRequest asks for what ApplyAlarms made to be removed.
+type DeleteAlarmsRequest struct {
+	// EvenIfOtherDLQ takes in a queue that does not use the dead-letter queue that is named.
+	EvenIfOtherDLQ bool
+	DryRun         bool
+}
+
+// DeleteAlarms asks about each queue first.
+func (o *Ops) DeleteAlarms(ctx context.Context, r DeleteAlarmsRequest, h Hooks) ([]plan.Change, error) {
+	return o.eachWatched(ctx, r.DryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+		if w.OtherDLQ && !r.EvenIfOtherDLQ {
+			h.notef("%s does not use %s, so its alarms stay.", w.Queue, w.DLQ)
+			return nil, nil
+		}
+		if !r.DryRun {
+			if err := h.confirm(ctx, "Delete the alarms of "+w.Queue+", with their dashboard, topic and subscriptions?"); err != nil {
+				return nil, err
+			}
+		}
+		return alarms.New(t.AWS).Delete(ctx, w.Config)
+	})
+}
+
+// QueueAlarms is the state of one queue's alarms.
+type QueueAlarms struct {
+	Queue  string         `json:"queue"`
+	Alarms []alarms.Alarm `json:"alarms"`
+	Ref    Ref            `json:"-"`
+}
+
+// Alarms reports on the queues that could be read, and fails for the rest.
+func (o *Ops) Alarms(ctx context.Context, h Hooks) (queues []QueueAlarms, err error) {
+	_, err = o.eachWatched(ctx, false, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+		states, err := alarms.New(t.AWS).Status(ctx, w.Config)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(states) == 0 && w.Missing != nil:
+			return nil, w.Missing
+		}
+		queues = append(queues, QueueAlarms{w.Queue, states, t.Ref})
+		return nil, nil
+	})
+	return queues, err
+}
+
+// TestAlarms fires an alarm of each queue, and hands over each result as it comes.
+func (o *Ops) TestAlarms(ctx context.Context, dryRun bool, h Hooks, each func(alarms.TestResult)) error {
+	_, err := o.eachWatched(ctx, dryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+		result, err := alarms.New(t.AWS).Test(ctx, w.Config)
+		if err != nil {
+			return nil, cmp.Or(w.Missing, err)
+		}
+		each(result)
+		if result.Outcome == alarms.Failed {
+			return nil, problem.Troublef("alarm %s reaches nobody", result.Alarm)
+		}
+		return nil, nil
+	})
+	return err
+}

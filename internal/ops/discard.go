@@ -1,0 +1,82 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/dlq/archive"
+	"github.com/sqsward/sqsward/internal/dlq/sink"
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+// DiscardRequest asks for dead letters to be archived and then deleted.
+type DiscardRequest struct {
+	Reading
+	File   string // the archive; by default a new one, named for the queue and the time
+	DryRun bool   // end after the review
+}
+
+// Discarded is the result of a discard.
+type Discarded struct {
+	DryRun bool `json:"dry_run"`
+	dlq.View
+	dlq.Outcome
+	File       string           `json:"file,omitempty"` // empty if none was made
+	Unfinished []dlq.Unfinished `json:"unfinished_workflows,omitempty"`
+	Ref        Ref              `json:"-"`
+}
+
+// Discard deletes nothing before the archive is synced, and warns of each
+// workflow that it leaves half finished. The result is valid whatever the error.
+func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Discarded, _ error) {
+	t, err := o.triage(ctx, r.Reading, h)
+	if err != nil {
+		return result, err
+	}
+	if r.File == "-" || sink.IsS3(r.File) {
+		return result, problem.Hintf(problem.FixField, "file must be a file on this machine, which can be synced before anything is deleted")
+	}
+	t.awaitCounts = true
+	queue, err := o.oneDLQ(ctx)
+	if err != nil {
+		return result, err
+	}
+	path := cmp.Or(r.File, fmt.Sprintf("%s-discarded-%s.jsonl", queue.Name, time.Now().UTC().Format("20060102-150405")))
+	file, err := archive.Append(path)
+	if err != nil {
+		return result, problem.Invalid(err)
+	}
+	result.DryRun, result.Ref = r.DryRun, queue.via.Ref
+	tell := func(unfinished []dlq.Unfinished, unreadable error) {
+		h.warnOfWorkflows(unfinished, unreadable)
+		result.Unfinished = append(result.Unfinished, unfinished...)
+	}
+	review := func(plan dlq.Plan) error { return t.review(Plan{plan, path}, r.DryRun) }
+	result.View, err = t.scan(ctx, queue, func(ctx context.Context, scan *dlq.Scan) (err error) {
+		result.Outcome, err = scan.DiscardChecked(ctx, t.selection, file, t.workflowsIn(ctx, queue), tell, review)
+		return err
+	})
+	if result.Selected > 0 {
+		result.File = path
+	}
+	return result, errors.Join(err, file.Close())
+}
+
+func (h Hooks) warnOfWorkflows(unfinished []dlq.Unfinished, unreadable error) {
+	const most = 20
+	if unreadable != nil {
+		h.warnf("a workflow could not be checked for half-finished work: %v", unreadable)
+	}
+	for _, u := range unfinished[:min(len(unfinished), most)] {
+		h.warnf("%s", termtext.Line(u.ID+": its workflow is half finished, and discarding it leaves in effect: "+strings.Join(u.Steps, ", ")))
+	}
+	if len(unfinished) > most {
+		h.warnf("and %s more", termtext.Count(len(unfinished)-most))
+	}
+}

@@ -1,0 +1,96 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/target"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/provision"
+)
+
+// WriteTemplate describes what Setup would make, for another tool to make it.
+func (o *Ops) WriteTemplate(w io.Writer, template func(io.Writer, provision.Stack) error) error {
+	if err := o.checkSubscribers(o.cfg.Setup.Alarms); err != nil {
+		return err
+	}
+	stack, err := o.stack()
+	if err != nil {
+		return err
+	}
+	return blameSpec(template(w, stack))
+}
+
+func (o *Ops) stack() (provision.Stack, error) {
+	stack := provision.Stack{Table: o.records.site.Table}
+	for _, queue := range o.cfg.Selected() {
+		spec, err := o.spec(target.AddressOf(queue.Queue), target.AddressOf(o.cfg.DLQ), false)
+		if err != nil {
+			return stack, err
+		}
+		if !o.cfg.Setup.Alarms {
+			spec.Alarms = nil
+		}
+		stack.Queues = append(stack.Queues, spec)
+	}
+	if len(stack.Queues) == 0 {
+		return stack, target.ErrNoQueue
+	}
+	return stack, nil
+}
+
+// lookupTime is how long Policies waits for AWS before it does without.
+const lookupTime = 10 * time.Second
+
+// Policies gives the IAM policies that the configuration needs, and no more.
+func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _ error) {
+	stack, err := o.stack()
+	if err != nil {
+		return none, err
+	}
+	o, _ = o.sources()
+	footprints := make([]provision.Footprint, len(stack.Queues))
+	lookup, cancel := context.WithTimeout(ctx, lookupTime)
+	defer cancel()
+	targets, unreachable := o.finder.All(lookup)
+	home := cmp.Or(o.cfg.Region, o.getenv("AWS_REGION"))
+	if unreachable == nil {
+		cfg, err := o.records.site.AWS(lookup)
+		home, unreachable = cfg.Region, err
+	}
+	for i, spec := range stack.Queues {
+		region, err := home, unreachable
+		if err == nil {
+			region = targets[i].AWS.Region
+			footprints[i], err = spec.ReadFootprint(lookup, targets[i].SQS)
+		}
+		if _, impossible := errors.AsType[plan.Refusal](err); impossible || ctx.Err() != nil {
+			return none, cmp.Or(ctx.Err(), blameSpec(err))
+		}
+		if err != nil {
+			h.warnf("the policies for %s follow the settings alone, and miss any other dead-letter queue or KMS key that it has: %v", spec.Queue.Name, awsenv.Explain(err))
+			if footprints[i], err = spec.Footprint(region); err != nil {
+				return none, blameSpec(err)
+			}
+		}
+		if !footprints[i].Exact() {
+			h.notef("A * stands for the account or Region of %s; give the queue's ARN to narrow it.", spec.Queue.Name)
+		}
+	}
+	return provision.IAM(footprints, o.features(stack.Table, home)), nil
+}
+
+func (o *Ops) features(table, tableRegion string) provision.Features {
+	features := provision.Features{Table: table, TableRegion: tableRegion, NotifyTopic: o.cfg.Notify.SNS.TopicARN, TaskProtection: o.cfg.ECS.Protection}
+	if metrics := o.cfg.Telemetry.CloudWatch; metrics.Mode == "api" {
+		features.MetricsNamespace = metrics.Namespace
+	}
+	for _, queue := range o.cfg.Selected() {
+		features.Buckets = append(features.Buckets, queue.Body.S3Pointers.Buckets...)
+	}
+	return features
+}

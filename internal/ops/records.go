@@ -1,0 +1,85 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/sqsward/sqsward/internal/store"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+	"github.com/sqsward/sqsward/worker"
+)
+
+// records is the one store, opened on first use.
+type records struct {
+	site store.Site
+
+	mu      sync.Mutex
+	opened  worker.Store // nil if there is none
+	release func() error
+}
+
+// open tries again after a failure, as a worker may since have made the store.
+func (r *records) open(ctx context.Context) (worker.Store, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.release == nil {
+		opened, release, err := r.site.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.opened, r.release = opened, release
+	}
+	return r.opened, nil
+}
+
+// forLetters never fails, since dead letters matter more than their records.
+func (r *records) forLetters(ctx context.Context) worker.Store {
+	opened, err := r.open(ctx)
+	if err != nil {
+		return unopenedStore{err}
+	}
+	return opened
+}
+
+// forReading makes no file, so that a mistyped path is noticed.
+func (r *records) forReading(ctx context.Context, h Hooks) worker.Store {
+	absent := r.site.Absent()
+	if absent == nil {
+		return r.forLetters(ctx)
+	}
+	if !r.site.Default || (!errors.Is(absent, fs.ErrNotExist) && r.site.Path != "") {
+		h.warnf("there are no failure records to read: %v", absent)
+	}
+	return nil
+}
+
+func (r *records) close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.release == nil {
+		return nil
+	}
+	return r.release()
+}
+
+// WhyNoRecords explains a lack of failure records.
+func (o *Ops) WhyNoRecords() string {
+	if o.records.site.Kind == storeurl.None {
+		return "No records were looked up, as store.url is none."
+	}
+	return fmt.Sprintf("Records were looked up in %s; store.url has to be what the workers use.", o.records.site.Location)
+}
+
+// unopenedStore makes records count as unreadable, where no store would make them absent.
+type unopenedStore struct{ err error }
+
+func (s unopenedStore) Load(context.Context, ...string) (map[string]worker.Item, error) {
+	return nil, s.err
+}
+
+func (s unopenedStore) Swap(context.Context, string, string, worker.Item) (bool, error) {
+	return false, s.err
+}

@@ -1,0 +1,101 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/target"
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/dlq/jqedit"
+	"github.com/sqsward/sqsward/internal/problem"
+)
+
+// Sending is where messages are sent, and how fast.
+type Sending struct {
+	To   string  // a name, URL or ARN; empty for the use case's default
+	Rate float64 // messages a second; zero is no limit
+}
+
+// destination is the zero Queue if none is named.
+func (s Sending) destination(ctx context.Context, from *target.Queue) (dlq.Queue, error) {
+	if s.Rate < 0 || math.IsNaN(s.Rate) || math.IsInf(s.Rate, 0) {
+		return dlq.Queue{}, problem.Hintf(problem.FixField, "rate must be a number of messages a second, or 0 for no limit")
+	}
+	if s.To == "" {
+		return dlq.Queue{}, nil
+	}
+	address, err := queueinfo.Parse(s.To)
+	if err != nil {
+		return dlq.Queue{}, problem.Hintf(problem.FixField, "to: %w", err)
+	}
+	if cmp.Or(address.Region, from.AWS.Region) != from.AWS.Region {
+		err := fmt.Errorf("to is in %s and the dead letters are in %s", address.Region, from.AWS.Region)
+		return dlq.Queue{}, &problem.Error{Kind: problem.Refused, Hint: problem.ImportInRegion, Err: err, Subject: address.Region}
+	}
+	url, err := from.URLOf(ctx, s.To)
+	return dlq.Queue{Name: address.Name, URL: url}, err
+}
+
+// ReplayRequest asks for dead letters to be sent back, by default each to its own source.
+type ReplayRequest struct {
+	Reading
+	Sending
+	Edit   string        // a jq expression that changes each body
+	Settle time.Duration // how long to watch for copies that fail again
+	DryRun bool          // end after the review
+}
+
+// Editor gives the body to send, for a front end that edits by other means than jq.
+type Editor func(context.Context, dlq.Letter) (string, error)
+
+// Replayed is the result of a replay.
+type Replayed struct {
+	DryRun bool `json:"dry_run"`
+	dlq.View
+	dlq.Replayed
+}
+
+// Replay sends copies of the selected dead letters, and deletes those whose
+// copies were accepted. The editor may be nil. The result is valid whatever the error.
+func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Editor) (Replayed, error) {
+	result := Replayed{DryRun: r.DryRun}
+	t, err := o.triage(ctx, r.Reading, h)
+	if err != nil {
+		return result, err
+	}
+	t.awaitCounts = true
+	replay := dlq.Replay{Selection: t.selection, Rate: r.Rate, Settle: r.Settle, Edit: editor}
+	replay.Review = func(plan dlq.Plan) error { return t.review(Plan{Plan: plan}, r.DryRun) }
+	if r.Edit != "" {
+		program, err := jqedit.CompileEdit(r.Edit)
+		if err != nil {
+			return result, problem.Hintf(problem.FixField, "%w", err)
+		}
+		replay.Edit = program.Edit
+	}
+	queue, err := o.oneDLQ(ctx)
+	if err != nil {
+		return result, err
+	}
+	if replay.To, err = r.destination(ctx, queue.via); err != nil {
+		return result, err
+	}
+	if replay.To.URL == queue.URL {
+		return result, problem.Hintf(problem.OtherDestination, "%s cannot be replayed into itself", queue.Name)
+	}
+	if queue.via.Address.Name != "" {
+		replay.Source.Name = queue.via.Address.Name
+		if replay.Source.URL, err = queue.via.SourceURL(ctx); err != nil {
+			return result, err
+		}
+	}
+	result.View, err = t.scan(ctx, queue, func(ctx context.Context, scan *dlq.Scan) (err error) {
+		result.Replayed, err = scan.Replay(ctx, replay)
+		return err
+	})
+	return result, err
+}

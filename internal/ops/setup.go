@@ -1,0 +1,126 @@
+package ops
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/target"
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/setup/plan"
+	"github.com/sqsward/sqsward/internal/setup/provision"
+)
+
+// Setup makes or mends the queues, their alarms and the store's table. It gives
+// the changes that it made, also when it fails.
+func (o *Ops) Setup(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, error) {
+	if err := o.checkSubscribers(o.cfg.Setup.Alarms); err != nil {
+		return nil, err
+	}
+	options := provision.Options{DryRun: dryRun, Confirm: func(loss string) error { return h.confirm(ctx, loss+" Go on?") }}
+	changes, err := o.changeEach(ctx, dryRun, func(t *target.Queue, spec provision.Spec) ([]plan.Change, error) {
+		if !o.cfg.Setup.Alarms {
+			spec.Alarms = nil
+		}
+		if provision.KeyIsMissing(ctx, t.AWS, spec.KMSKey) {
+			h.warnf("there is no KMS key %s in %s, and every send to %s will fail until there is", spec.KMSKey, t.AWS.Region, t.Name())
+		}
+		return provision.Apply(ctx, t.AWS, spec, options)
+	})
+	site := o.records.site
+	if err != nil || site.Table == "" {
+		return changes, err
+	}
+	cfg, err := site.AWS(ctx)
+	if err != nil {
+		return changes, err
+	}
+	made, err := provision.ApplyTable(ctx, cfg, site.Table, dryRun)
+	return append(changes, made...), blameSpec(err)
+}
+
+// checkSubscribers refuses to subscribe a secret address whose ${NAME} is unset.
+func (o *Ops) checkSubscribers(subscribing bool) error {
+	if err := o.cfg.RequireSecrets("alarms"); err != nil && subscribing {
+		return problem.Invalid(err)
+	}
+	return nil
+}
+
+// sources is for work on source queues. A dead-letter queue that is named no
+// longer stands in for them, and is given as the one that they share.
+func (o *Ops) sources() (*Ops, queueinfo.Address) {
+	dlq := target.AddressOf(o.cfg.DLQ)
+	if o.cfg.Queue == "" {
+		return o.On(Ref{}), dlq
+	}
+	return o, dlq
+}
+
+// findSources makes a dead-letter queue that is named alone stand for the queues that use it.
+func (o *Ops) findSources(ctx context.Context) (*Ops, error) {
+	if o.cfg.DLQ == "" || len(o.cfg.Selected()) > 0 {
+		return o, nil
+	}
+	var queues []config.Queue
+	err := o.finder.Each(ctx, func(t *target.Queue) error {
+		dlqURL, err := t.URLOf(ctx, o.cfg.DLQ)
+		if err != nil {
+			return err
+		}
+		sources, err := queueinfo.Sources(ctx, t.SQS, dlqURL)
+		if err == nil && len(sources) == 0 {
+			return problem.Hintf(problem.NameSource, "no queue has %s as its dead-letter queue", t.Name())
+		}
+		for _, source := range sources {
+			queues = append(queues, config.Queue{Queue: source, Weight: 1, Worker: o.cfg.Worker})
+		}
+		return err
+	})
+	return o.with(func(cfg *config.Config) { cfg.Queues = queues }), err
+}
+
+// changeEach gathers the changes that do makes for every queue, also when it fails.
+func (o *Ops) changeEach(ctx context.Context, dryRun bool, do func(*target.Queue, provision.Spec) ([]plan.Change, error)) ([]plan.Change, error) {
+	changes := []plan.Change{}
+	o, dlq := o.sources()
+	err := o.finder.Each(ctx, func(t *target.Queue) error {
+		spec, err := o.spec(t.Address, dlq, dryRun)
+		if err != nil {
+			return err
+		}
+		made, err := do(t, spec)
+		changes = plan.Merge(changes, made)
+		return blameSpec(err)
+	})
+	return changes, err
+}
+
+// spec is what the configuration asks of one source queue.
+func (o *Ops) spec(queue, dlq queueinfo.Address, dryRun bool) (provision.Spec, error) {
+	settings := o.cfg.Setup
+	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
+	if differ(queue.Region, dlq.Region) || differ(queue.Account, dlq.Account) {
+		return provision.Spec{}, problem.Hintf(problem.CheckDLQ, "a dead-letter queue must be in the account and Region of its source")
+	}
+	return provision.Spec{
+		Queue: queue, DLQ: dlq.Name,
+		MaxReceives: settings.MaxReceives, Visibility: settings.Visibility,
+		Retention: settings.Retention, DLQRetention: settings.DLQRetention,
+		KMSKey: settings.KMSKey, ContentDedup: settings.ContentDedup,
+		Alarms: &alarms.Config{
+			Topic: o.cfg.Alarms.Topic, Subscribers: o.cfg.Alarms.Subscribe, MaxAge: o.cfg.Alarms.MaxAge,
+			NoDashboard: !o.cfg.Alarms.Dashboard, DryRun: dryRun,
+		},
+	}, nil
+}
+
+// blameSpec makes an impossible request a usage error.
+func blameSpec(err error) error {
+	if _, impossible := errors.AsType[plan.Refusal](err); impossible {
+		return problem.Invalid(err)
+	}
+	return err
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"context"
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/sqsward/sqsward/internal/aws/target"
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
+	"github.com/sqsward/sqsward/worker"
+)
+
+// Site is where a configuration's store is, for workers and operators alike.
+//
+// A DynamoDB table is in the configured Region, and never follows a queue to
+// another: one store serves all the queues of a configuration.
+type Site struct {
+	storeurl.Location
+	// AWS gives the configuration by which the table is reached.
+	AWS func(context.Context) (aws.Config, error)
+}
+
+// Locate reads store.url, and calls no service.
+func Locate(storeURL string, getenv func(string) string, finder target.Finder) (Site, error) {
+	at, err := storeurl.ParseIn(storeURL, getenv)
+	if err != nil {
+		return Site{}, problem.Invalid(err)
+	}
+	return Site{at, finder.AWS}, nil
+}
+
+// Absent says why a SQLite file cannot be found. Readers ask first, because
+// opening would make the file, and hide that no worker has.
+func (s Site) Absent() error {
+	if s.Kind != storeurl.SQLite {
+		return nil
+	}
+	_, err := os.Stat(s.Path)
+	return err
+}
+
+// Open is the package's Open, in the store's own Region.
+func (s Site) Open(ctx context.Context) (worker.Store, func() error, error) {
+	cfg, err := s.AWS(ctx)
+	if err != nil {
+		return nil, func() error { return nil }, err
+	}
+	return Open(ctx, s.Location, cfg)
+}
