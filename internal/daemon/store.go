@@ -14,7 +14,7 @@ import (
 // store, unless that would mean running unguarded.
 func (d *Daemon) openStore(ctx context.Context) error {
 	guarded := slices.ContainsFunc(d.Queues, func(q *Queue) bool { return q.Config.Idempotency.Key != nil })
-	at, err := store.Locate(d.cfg.Store.URL, d.Getenv, d.finder)
+	at, err := store.Locate(d.cfg.Store.URL, d.Getenv, d.finder.AWS)
 	if err != nil {
 		return err
 	}

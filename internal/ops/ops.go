@@ -39,7 +39,7 @@ type Ref = target.Ref
 // New calls no service and opens nothing.
 func New(cfg *config.Config, p Process) (*Ops, error) {
 	finder := target.NewFinder(cfg, p.AWS)
-	site, err := store.Locate(cfg.Store.URL, p.Getenv, finder)
+	site, err := store.Locate(cfg.Store.URL, p.Getenv, finder.AWS)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/worker"
@@ -22,13 +21,14 @@ type Site struct {
 	AWS func(context.Context) (aws.Config, error)
 }
 
-// Locate reads store.url, and calls no service.
-func Locate(storeURL string, getenv func(string) string, finder target.Finder) (Site, error) {
+// Locate reads store.url, and calls no service. Configured gives the process's
+// own AWS configuration, not that of a queue.
+func Locate(storeURL string, getenv func(string) string, configured func(context.Context) (aws.Config, error)) (Site, error) {
 	at, err := storeurl.ParseIn(storeURL, getenv)
 	if err != nil {
 		return Site{}, problem.Invalid(err)
 	}
-	return Site{at, finder.AWS}, nil
+	return Site{at, configured}, nil
 }
 
 // Absent says why a SQLite file cannot be found. Readers ask first, because

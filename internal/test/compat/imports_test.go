@@ -51,10 +51,7 @@ var layers = []func(string) bool{
 	within("cmd", "internal/cli/gendocs"),
 	within("internal/cli"),
 	func(name string) bool { return name == "internal/ops" || name == "internal/daemon" },
-	// These read the configuration for both.
-	func(name string) bool {
-		return name == "internal/store" || within("internal/aws/target", "internal/daemon/workconfig")(name)
-	},
+	within("internal/aws/target", "internal/daemon/workconfig"),
 	within("config"),
 }
 
@@ -112,7 +109,7 @@ func TestCommandLineOpensNothingItself(t *testing.T) {
 func TestWorkerLinksOnlyWhatConsumingNeeds(t *testing.T) {
 	standard := func(name string) bool { first, _, _ := strings.Cut(name, "/"); return !strings.Contains(first, ".") }
 	allowed := within(
-		module+"(worker/internal|internal/(failure|aws/(queueinfo|sqsclient)))",
+		module+"(worker/internal|internal/(failure|aws/(awserr|queueinfo|sqsclient)))",
 		"github.com/aws/aws-sdk-go-v2/(aws|internal|service/sqs)", "github.com/aws/smithy-go",
 		"github.com/google/uuid", "golang.org/x/(sync|time)",
 	)
