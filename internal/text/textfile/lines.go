@@ -50,7 +50,7 @@ func Lines(r io.Reader, maxBytes int) iter.Seq2[Line, error] {
 				return
 			case len(text) > maxBytes:
 				line.Text, bad = "", &LineError{number, "longer than the limit of " + termtext.Bytes(maxBytes)}
-			case !utf8.Valid(text):
+			case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0: // no text has a zero byte
 				line.Text, bad = "", &LineError{number, "not valid UTF-8; save the file as UTF-8"}
 			}
 			if !yield(line, bad) {

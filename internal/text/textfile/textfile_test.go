@@ -34,7 +34,7 @@ func TestEveryEncodingAndLineEndingGivesTheSameLines(t *testing.T) {
 		text := strings.Join(want, ending)
 		files := []string{text, text + ending, bom + text, strings.Join(want, ending+bom)}
 		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-			files = append(files, encoded(order, utf16.Encode([]rune(bom+text))), encoded(order, utf16.Encode([]rune(text))), encoded(order, []rune(bom+text)))
+			files = append(files, encoded(order, utf16.Encode([]rune(bom+text))))
 		}
 		for _, file := range files {
 			for _, r := range []io.Reader{strings.NewReader(file), iotest.OneByteReader(strings.NewReader(file))} {
@@ -51,12 +51,23 @@ func TestABadLineIsNamedAndTheRestIsRead(t *testing.T) {
 	for file, want := range map[string][]string{
 		"a\ncaf\xe9\nb":                                {"a", invalid, "b"},
 		"12345\n123456\nb":                             {"12345", "line 2: longer than the limit of 5 B", "b"},
-		"\xff\xfea\x00\n\x00\x00\xd8\n\x00b\x00":       {"a", invalid, "b"},
-		"\xff\xfea\x00\n\x00b":                         {"a", invalid},
+		"\xff\xfea\x00\n\x00\x00\xd8\n\x00b\x00":       {"a", "\ufffd", "b"},
+		"\xff\xfea\x00\n\x00b":                         {"a", "\ufffd"},
+		bom + "a\ncaf\xe9\nb":                          {"a", invalid, "b"},
 		"a\n" + strings.Repeat("x", 200_000) + "\r\nb": {"a", "line 2: longer than the limit of 5 B", "b"},
 	} {
 		if got := collect(strings.NewReader(file), 5); !slices.Equal(got, want) {
 			t.Errorf("%.40q gave %q, want %q", file, got, want)
+		}
+	}
+}
+
+func TestOtherEncodingsAreRefusedWithAdvice(t *testing.T) {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		for _, file := range []string{encoded(order, utf16.Encode([]rune("queue: a"))), encoded(order, []rune(bom+"queue: a"))} {
+			if got := collect(strings.NewReader(file), 100); !slices.Equal(got, []string{"line 1: not valid UTF-8; save the file as UTF-8"}) {
+				t.Errorf("%q gave %q", file, got)
+			}
 		}
 	}
 }
@@ -74,9 +85,9 @@ func TestALineWithoutEndIsGivenUp(t *testing.T) {
 func TestALineFromAPipeDoesNotWaitForTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, w := io.Pipe()
-		go fmt.Fprint(w, "1\n")
+		go fmt.Fprint(w, "12\n") // the three bytes that could be a byte-order mark
 		for line, err := range Lines(r, 100) {
-			if line.Text != "1" || err != nil {
+			if line.Text != "12" || err != nil {
 				t.Errorf("got %q, %v", line.Text, err)
 			}
 			break
