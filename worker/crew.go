@@ -1,7 +1,9 @@
 package worker
 
 // crew runs calls on goroutines that it keeps. A call through the SDK needs a
-// deep stack, and growing a new one each time would add a third to its cost.
+// deep stack, which a new goroutine would have to grow each time. In the
+// benchmark's instant workload this saves about 10% of the CPU time a message
+// (149 µs against 167, medians of eight interleaved rounds on a busy machine).
 type crew struct {
 	tasks     chan func()
 	dismissed <-chan struct{}

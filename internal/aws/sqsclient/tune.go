@@ -21,7 +21,6 @@ func Tune(client *sqs.Client, connections int) *sqs.Client {
 		o.HTTPClient = HideWriteTo(widenPool(o.HTTPClient, connections))
 		o.Protocol = client.Options().Protocol // New has reset it
 		o.Retryer = withoutQuota(o.Retryer)
-		o.EndpointResolverV2 = remembering(o.EndpointResolverV2)
 	})
 }
 

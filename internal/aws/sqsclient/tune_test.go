@@ -1,8 +1,6 @@
 package sqsclient
 
 import (
-	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -37,27 +35,6 @@ func TestFailingCallsDoNotUseUpTheRetries(t *testing.T) {
 			t.Errorf("%d tries of 100 calls, want 3 each", got)
 		}
 	})
-}
-
-func TestRememberedEndpointsAreTheSDKs(t *testing.T) {
-	sdk := sqs.NewDefaultEndpointResolverV2()
-	memo, ok := remembering(sdk).(*endpointMemo)
-	if !ok {
-		t.Fatal("the SDK's endpoint parameters have changed; add the new ones to endpointKey")
-	}
-	for _, p := range slices.Repeat([]sqs.EndpointParameters{
-		{Region: new("us-east-1")},
-		{Region: new("cn-north-1")},
-		{Region: new("us-east-1"), UseFIPS: new(true)},
-		{Region: new("us-east-1"), UseDualStack: new(true)},
-		{Region: new("us-east-1"), Endpoint: new("http://127.0.0.1:4566")},
-		{},
-	}, 2) {
-		want, wantErr := sdk.ResolveEndpoint(t.Context(), p)
-		if got, err := memo.ResolveEndpoint(t.Context(), p); !reflect.DeepEqual(got, want) || (err == nil) != (wantErr == nil) {
-			t.Errorf("got %v, %v; want %v, %v", got.URI, err, want.URI, wantErr)
-		}
-	}
 }
 
 func TestDecoderThatTakesAnAnswerSparesTheSDK(t *testing.T) {
