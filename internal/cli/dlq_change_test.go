@@ -77,6 +77,17 @@ func TestReplayToAWorkerThatStillRejectsEndsAndSaysHowManyCameBack(t *testing.T)
 	})
 }
 
+func TestReplayWarnsOfMessagesThatMayHaveBeenSentTwice(t *testing.T) {
+	inTriageScene(t, "jobs", func(t *testing.T, s *triageScene) {
+		s.jobs.DeadLetterN(30)
+		faultOnSend(s.emu, func(n int) emulator.Fault { return emulator.Fault{LoseResponse: n == 2} })
+		s.ok("dlq", "replay", "--yes").wantStdout("Replayed 30").wantStderr("10 messages may have been sent twice")
+		if s.jobs.Len() != 40 {
+			t.Errorf("%d messages arrived, want 40", s.jobs.Len())
+		}
+	})
+}
+
 func TestAnInterruptedReplaySaysWhatMoved(t *testing.T) {
 	inTriageScene(t, "jobs", func(t *testing.T, s *triageScene) {
 		s.jobs.DeadLetterN(40)

@@ -63,7 +63,7 @@ func isFileOf(stream io.Writer, path string) bool {
 func (t *triage) reviewDiscard(ctx context.Context, plan dlq.Plan, path string) error {
 	t.endProgress()
 	sources := map[string]int{}
-	causes, err := breakdown(plan, func(p dlq.Parcel) string {
+	causes, err := breakdown(plan, func(p dlq.Outgoing) string {
 		if p.Source != "" {
 			sources[p.Source]++
 		}

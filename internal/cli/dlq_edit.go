@@ -68,7 +68,7 @@ func (t *triage) printPlan(plan dlq.Plan, sentence string, editing bool) error {
 			Problems []dlq.Problem `json:"problems,omitempty"`
 		}{true, plan.View, plan.Count + plan.Skipped, plan.More, plan.Problems}
 		return printJSONList(t.app, head, "messages", func(yield func(plannedLetter, error) bool) {
-			plan.Parcels(func(p dlq.Parcel, err error) bool {
+			plan.Letters(func(p dlq.Outgoing, err error) bool {
 				planned := plannedLetter{ID: p.ID, Cause: p.Cause, To: p.To.Name, After: p.Edited}
 				if p.Edited != "" {
 					planned.Before = p.Body
@@ -77,7 +77,7 @@ func (t *triage) printPlan(plan dlq.Plan, sentence string, editing bool) error {
 			})
 		})
 	}
-	for p, err := range plan.Parcels {
+	for p, err := range plan.Letters {
 		if err != nil {
 			return err
 		}

@@ -57,6 +57,7 @@ func (t *triage) importFrom(ctx context.Context, path string, r ops.ImportReques
 	}
 	result, err := t.ops.Import(ctx, r, hooks, input)
 	t.endProgress()
+	t.warnOfDuplicates(result.Outcome)
 	if err != nil && result.Done == 0 {
 		return err
 	}

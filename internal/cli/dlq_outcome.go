@@ -19,9 +19,9 @@ func (t *triage) sayf(format string, args ...any) {
 }
 
 // breakdown counts the letters of a plan by what name makes of each.
-func breakdown(plan dlq.Plan, name func(dlq.Parcel) string) (map[string]int, error) {
+func breakdown(plan dlq.Plan, name func(dlq.Outgoing) string) (map[string]int, error) {
 	counts := map[string]int{}
-	for p, err := range plan.Parcels {
+	for p, err := range plan.Letters {
 		if err != nil {
 			return nil, err
 		}
@@ -61,6 +61,13 @@ func (t *triage) warnProblems(problems []dlq.Problem, total int) {
 	}
 	if total > len(problems) && len(problems) > 0 {
 		t.warnf("and %s more", termtext.Count(total-len(problems)))
+	}
+}
+
+func (t *triage) warnOfDuplicates(outcome dlq.Outcome) {
+	if outcome.MaybeDuplicated > 0 {
+		t.endProgress()
+		t.warnf("%s may have been sent twice, because answers from SQS were lost", termtext.Plural(outcome.MaybeDuplicated, "message"))
 	}
 }
 

@@ -64,6 +64,7 @@ func (t *triage) replay(ctx context.Context, flags replayFlags) (err error) {
 	}
 	flags.Reading, flags.DryRun = t.reading, t.dryRun
 	result, err := t.ops.Replay(ctx, flags.ReplayRequest, hooks, editor)
+	t.warnOfDuplicates(result.Outcome)
 	switch {
 	case err != nil && len(result.Copies) == 0:
 		return err
@@ -79,7 +80,7 @@ func (t *triage) reviewReplay(ctx context.Context, plan dlq.Plan, editing bool) 
 		return nil
 	}
 	edited := 0
-	destinations, err := breakdown(plan, func(p dlq.Parcel) string {
+	destinations, err := breakdown(plan, func(p dlq.Outgoing) string {
 		if p.Edited != "" {
 			edited++
 		}

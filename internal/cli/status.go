@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	smithytime "github.com/aws/smithy-go/time"
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
@@ -76,10 +77,8 @@ func (a *app) watchStatus(ctx context.Context, report ops.Status, failure error,
 			fmt.Fprintf(a.stdout, "%s\n%s\n", clock, view)
 		}
 		previous = view
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(interval):
+		if smithytime.SleepWithContext(ctx, interval) != nil {
+			break
 		}
 	}
 	return nil

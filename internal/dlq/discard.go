@@ -22,9 +22,9 @@ type Archive interface {
 // outcome is valid whatever the error.
 func (s *Scan) Discard(ctx context.Context, selection Selection, archive Archive, review func(Plan) error) (Outcome, error) {
 	r := s.newRemoval(selection, review)
-	r.prepare = func(l Letter) (Parcel, error) { return Parcel{Letter: l}, nil }
-	r.act = func(parcels iter.Seq2[Parcel, error]) error {
-		archived, err := save(parcels, archive)
+	r.prepare = func(l Letter) (Outgoing, error) { return Outgoing{Letter: l}, nil }
+	r.act = func(letters iter.Seq2[Outgoing, error]) error {
+		archived, err := save(letters, archive)
 		if err != nil {
 			return fmt.Errorf("archive the messages before deleting them: %w", err)
 		}
@@ -45,8 +45,8 @@ func (s *Scan) Discard(ctx context.Context, selection Selection, archive Archive
 	return r.Outcome, err
 }
 
-func save(parcels iter.Seq2[Parcel, error], archive Archive) (ids []string, _ error) {
-	for p, err := range parcels {
+func save(letters iter.Seq2[Outgoing, error], archive Archive) (ids []string, _ error) {
+	for p, err := range letters {
 		if err == nil {
 			err = archive.Write(p.Letter)
 		}

@@ -12,7 +12,7 @@ import (
 type Plan struct {
 	View    View
 	Count   int
-	Parcels iter.Seq2[Parcel, error]
+	Letters iter.Seq2[Outgoing, error]
 	// Skipped letters were selected and cannot go; Problems says why.
 	Skipped  int
 	Problems []Problem
@@ -28,9 +28,9 @@ type removal struct {
 	*Scan
 	tally
 	chooser *chooser
-	prepare func(Letter) (Parcel, error)
+	prepare func(Letter) (Outgoing, error)
 	review  func(Plan) error // may be nil
-	act     func(iter.Seq2[Parcel, error]) error
+	act     func(iter.Seq2[Outgoing, error]) error
 }
 
 func (s *Scan) newRemoval(selection Selection, review func(Plan) error) *removal {
@@ -58,15 +58,15 @@ func (r *removal) run(ctx context.Context) error {
 // round stops reading at size letters, if that is set. A FIFO queue would give
 // no more, and waiting to make sure would take seconds for every ten letters.
 func (r *removal) round(ctx context.Context, size int) (more bool, err error) {
-	var parcels Spool[Parcel]
-	defer func() { err = errors.Join(err, parcels.Close()) }()
-	filled := func() bool { return size > 0 && parcels.Len() >= size }
+	var letters Spool[Outgoing]
+	defer func() { err = errors.Join(err, letters.Close()) }()
+	filled := func() bool { return size > 0 && letters.Len() >= size }
 	p := pass{
-		visit:  r.chooser.filter(ctx, func(l Letter) error { return r.pack(l, &parcels) }),
+		visit:  r.chooser.filter(ctx, func(l Letter) error { return r.add(l, &letters) }),
 		enough: func() bool { return r.chooser.complete() || filled() },
 	}
 	// While letters are leaving a FIFO queue, the next round says more than a count.
-	if err = r.read(ctx, p); err == nil && (!r.queue.FIFO() || parcels.Len() == 0) {
+	if err = r.read(ctx, p); err == nil && (!r.queue.FIFO() || letters.Len() == 0) {
 		err = r.recount(ctx, p)
 	}
 	if err != nil {
@@ -75,20 +75,20 @@ func (r *removal) round(ctx context.Context, size int) (more bool, err error) {
 	r.limited = r.chooser.complete()
 	more = !r.limited && (r.groupsGoOn() || r.atLimit() || (filled() && r.miscounted()))
 	if size == 0 && r.review != nil {
-		plan := Plan{View: r.View(), Count: parcels.Len(), Parcels: parcels.All(), Skipped: r.Selected - parcels.Len(), Problems: r.Problems, More: more}
+		plan := Plan{View: r.View(), Count: letters.Len(), Letters: letters.All(), Skipped: r.Selected - letters.Len(), Problems: r.Problems, More: more}
 		if err := r.review(plan); err != nil {
 			return false, err
 		}
 	}
-	if parcels.Len() == 0 {
+	if letters.Len() == 0 {
 		return false, nil
 	}
-	return more, r.act(parcels.All())
+	return more, r.act(letters.All())
 }
 
-func (r *removal) pack(l Letter, parcels *Spool[Parcel]) error {
+func (r *removal) add(l Letter, letters *Spool[Outgoing]) error {
 	r.Selected++
-	parcel, err := r.prepare(l)
+	outgoing, err := r.prepare(l)
 	if err != nil {
 		r.problem(l.ID, err)
 		return nil
@@ -97,7 +97,7 @@ func (r *removal) pack(l Letter, parcels *Spool[Parcel]) error {
 	if r.queue.FIFO() {
 		order = time.Time{} // as received
 	}
-	return parcels.Add(parcel, order)
+	return letters.Add(outgoing, order)
 }
 
 // remove deletes up to ten letters that are safe elsewhere.

@@ -44,11 +44,11 @@ func (s *Scan) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 		return Replayed{}, fmt.Errorf("%s cannot be replayed into itself", s.queue.Name)
 	}
 	out := newSender(s.client, replay.Rate)
-	packer := packer{Replay: replay, router: router{s.client, s.queue, replay.Source, map[origin]route{}}, stalled: map[string]bool{}}
+	preparer := preparer{Replay: replay, router: router{s.client, s.queue, replay.Source, map[origin]route{}}, stalled: map[string]bool{}}
 	r := s.newRemoval(replay.Selection, replay.Review)
-	r.prepare = func(l Letter) (Parcel, error) { return packer.pack(ctx, l) }
-	r.act = func(parcels iter.Seq2[Parcel, error]) error {
-		return out.deliver(ctx, parcels, func(deliveries []delivery) error {
+	r.prepare = func(l Letter) (Outgoing, error) { return preparer.prepare(ctx, l) }
+	r.act = func(letters iter.Seq2[Outgoing, error]) error {
+		return out.deliver(ctx, letters, func(deliveries []delivery) error {
 			var copied []string
 			r.sent(deliveries, func(d delivery) {
 				s.copies[d.copyID] = false
@@ -67,46 +67,46 @@ func (s *Scan) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 	return result, err
 }
 
-// packer addresses and edits the letters of a replay.
-type packer struct {
+// preparer addresses and edits the letters of a replay.
+type preparer struct {
 	Replay
 	router  router
 	stalled map[string]bool // FIFO groups with a letter that has to stay
 }
 
-func (p *packer) pack(ctx context.Context, l Letter) (Parcel, error) {
+func (p *preparer) prepare(ctx context.Context, l Letter) (Outgoing, error) {
 	group := l.Source + " " + l.GroupID
 	if p.stalled[group] {
-		return Parcel{}, errBehindFailure
+		return Outgoing{}, errBehindFailure
 	}
-	parcel, err := p.address(ctx, l)
+	outgoing, err := p.address(ctx, l)
 	if err != nil && p.router.dlq.FIFO() {
 		p.stalled[group] = true
 	}
-	return parcel, err
+	return outgoing, err
 }
 
-func (p *packer) address(ctx context.Context, l Letter) (parcel Parcel, err error) {
-	parcel = Parcel{Letter: l, To: p.To}
+func (p *preparer) address(ctx context.Context, l Letter) (outgoing Outgoing, err error) {
+	outgoing = Outgoing{Letter: l, To: p.To}
 	if p.To == (Queue{}) {
-		if parcel.To, err = p.router.sourceOf(ctx, l); err != nil {
-			return parcel, err
+		if outgoing.To, err = p.router.sourceOf(ctx, l); err != nil {
+			return outgoing, err
 		}
 	}
 	if p.Edit == nil {
-		return parcel, nil
+		return outgoing, nil
 	}
 	edited := l.Message
 	if edited.Body, err = p.Edit(ctx, l); err != nil {
-		return parcel, fmt.Errorf("the edit failed: %w", err)
+		return outgoing, fmt.Errorf("the edit failed: %w", err)
 	}
 	if err := edited.Check(); err != nil {
-		return parcel, fmt.Errorf("after the edit, %w", err)
+		return outgoing, fmt.Errorf("after the edit, %w", err)
 	}
 	if edited.Body != l.Body {
-		parcel.Edited = edited.Body
+		outgoing.Edited = edited.Body
 	}
-	return parcel, nil
+	return outgoing, nil
 }
 
 // watchCopies reads on for a while, to see whether copies come back.

@@ -33,11 +33,11 @@ type Restored struct {
 // Run sends a copy of every letter. The result is valid whatever the error.
 func (r Restore) Run(ctx context.Context, client *sqs.Client) (Restored, error) {
 	t := tally{Outcome: Outcome{Selected: r.Count}, progress: r.Progress}
-	parcels := func(yield func(Parcel, error) bool) {
-		r.Letters(func(l Letter, err error) bool { return yield(Parcel{Letter: l, To: r.To}, err) })
+	letters := func(yield func(Outgoing, error) bool) {
+		r.Letters(func(l Letter, err error) bool { return yield(Outgoing{Letter: l, To: r.To}, err) })
 	}
 	var recordErr atomic.Pointer[error]
-	err := newSender(sqsclient.Tune(sqsclient.Paced(client, rate.Inf), parallelSends), r.Rate).deliver(ctx, parcels, func(deliveries []delivery) error {
+	err := newSender(sqsclient.Tune(sqsclient.Paced(client, rate.Inf), parallelSends), r.Rate).deliver(ctx, letters, func(deliveries []delivery) error {
 		var ids []string
 		t.sent(deliveries, func(d delivery) { ids = append(ids, d.ID) })
 		t.finished(Sending, ids, nil)

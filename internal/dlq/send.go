@@ -30,22 +30,22 @@ type Queue struct {
 	URL  string
 }
 
-// Parcel is a letter on its way out.
-type Parcel struct {
+// Outgoing is a letter that is about to leave the queue.
+type Outgoing struct {
 	Letter
 	To     Queue
 	Edited string // the body to send, if it is not the letter's own
 }
 
-func (p Parcel) outgoing() Message {
+func (p Outgoing) edited() Message {
 	m := p.Message
 	m.Body = cmp.Or(p.Edited, m.Body)
 	return m
 }
 
-// delivery is what became of a parcel: the id of its copy, or else an error.
+// delivery is what became of a letter: the id of its copy, or else an error.
 type delivery struct {
-	Parcel
+	Outgoing
 	copyID     string
 	maybeTwice bool
 	err        error
@@ -70,13 +70,13 @@ func newSender(client *sqs.Client, perSecond float64) *sender {
 	return &sender{client: client, limiter: limiter, run: rand.Text(), stalled: map[string]bool{}}
 }
 
-// deliver sends every parcel and passes each batch's outcome to after, from
+// deliver sends every letter and passes each batch's outcome to after, from
 // several goroutines. When ctx ends or a call fails, no further batch starts,
 // and those under way still reach after.
-func (s *sender) deliver(ctx context.Context, parcels iter.Seq2[Parcel, error], after func([]delivery) error) error {
+func (s *sender) deliver(ctx context.Context, letters iter.Seq2[Outgoing, error], after func([]delivery) error) error {
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(parallelSends)
-	err := s.batches(parcels, func(batch []Parcel) error {
+	err := s.batches(letters, func(batch []Outgoing) error {
 		if err := s.limiter.WaitN(ctx, len(batch)); err != nil {
 			return err
 		}
@@ -93,14 +93,14 @@ func (s *sender) deliver(ctx context.Context, parcels iter.Seq2[Parcel, error], 
 	return cmp.Or(calls.Wait(), err)
 }
 
-// batches packs parcels by destination, keeping their order within each.
-func (s *sender) batches(parcels iter.Seq2[Parcel, error], emit func([]Parcel) error) error {
-	open, sizes := map[Queue][]Parcel{}, map[Queue]int{}
-	for p, err := range parcels {
+// batches packs letters by destination, keeping their order within each.
+func (s *sender) batches(letters iter.Seq2[Outgoing, error], emit func([]Outgoing) error) error {
+	open, sizes := map[Queue][]Outgoing{}, map[Queue]int{}
+	for p, err := range letters {
 		if err != nil {
 			return err
 		}
-		size := p.outgoing().Size()
+		size := p.edited().Size()
 		if batch := open[p.To]; len(batch) == s.limiter.Burst() || (len(batch) > 0 && sizes[p.To]+size > sqsbatch.MaxBytes) {
 			if err := emit(batch); err != nil {
 				return err
@@ -120,7 +120,7 @@ func (s *sender) batches(parcels iter.Seq2[Parcel, error], emit func([]Parcel) e
 
 // send sends a batch. SQS can fail one entry of a call and accept the next, so
 // each call to a FIFO queue carries at most one message of a group.
-func (s *sender) send(ctx context.Context, batch []Parcel) (deliveries []delivery, err error) {
+func (s *sender) send(ctx context.Context, batch []Outgoing) (deliveries []delivery, err error) {
 	for len(batch) > 0 && err == nil {
 		n := len(batch)
 		if batch[0].To.fifo() {
@@ -133,25 +133,25 @@ func (s *sender) send(ctx context.Context, batch []Parcel) (deliveries []deliver
 	return deliveries, err
 }
 
-func untilGroupRepeats(batch []Parcel) int {
+func untilGroupRepeats(batch []Outgoing) int {
 	for i, p := range batch {
-		if p.GroupID != "" && slices.ContainsFunc(batch[:i], func(earlier Parcel) bool { return earlier.GroupID == p.GroupID }) {
+		if p.GroupID != "" && slices.ContainsFunc(batch[:i], func(earlier Outgoing) bool { return earlier.GroupID == p.GroupID }) {
 			return i
 		}
 	}
 	return len(batch)
 }
 
-func (s *sender) call(ctx context.Context, batch []Parcel) ([]delivery, error) {
+func (s *sender) call(ctx context.Context, batch []Outgoing) ([]delivery, error) {
 	var (
 		deliveries, withheld []delivery
 		entries              []types.SendMessageBatchRequestEntry
 	)
 	for _, p := range batch {
 		if entry, ok := s.entry(p); ok {
-			deliveries, entries = append(deliveries, delivery{Parcel: p}), append(entries, entry)
+			deliveries, entries = append(deliveries, delivery{Outgoing: p}), append(entries, entry)
 		} else {
-			withheld = append(withheld, delivery{Parcel: p, err: errBehindFailure})
+			withheld = append(withheld, delivery{Outgoing: p, err: errBehindFailure})
 		}
 	}
 	to := batch[0].To
@@ -162,7 +162,7 @@ func (s *sender) call(ctx context.Context, batch []Parcel) ([]delivery, error) {
 		// A FIFO queue drops the repeats of this run, but not the copy that a later run sends.
 		d.maybeTwice = result.AnswerLost && (!to.fifo() || d.err != nil)
 		if d.err != nil {
-			s.stall(d.Parcel)
+			s.stall(d.Outgoing)
 		}
 	}
 	if err != nil {
@@ -172,7 +172,7 @@ func (s *sender) call(ctx context.Context, batch []Parcel) ([]delivery, error) {
 }
 
 // stall keeps the rest of a FIFO group from overtaking p.
-func (s *sender) stall(p Parcel) {
+func (s *sender) stall(p Outgoing) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if p.To.fifo() && p.GroupID != "" {
@@ -180,12 +180,12 @@ func (s *sender) stall(p Parcel) {
 	}
 }
 
-// entry reports false for a parcel whose group has stalled.
-func (s *sender) entry(p Parcel) (types.SendMessageBatchRequestEntry, bool) {
+// entry reports false for a letter whose group has stalled.
+func (s *sender) entry(p Outgoing) (types.SendMessageBatchRequestEntry, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sent++
-	entry := p.outgoing().entry()
+	entry := p.edited().entry()
 	if p.To.fifo() {
 		// With its old id, or none, SQS would accept the copy and silently drop it.
 		entry.MessageDeduplicationId = aws.String(s.run + "-" + strconv.Itoa(s.sent))

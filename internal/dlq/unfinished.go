@@ -11,7 +11,7 @@ func (s *Scan) DiscardChecked(ctx context.Context, selection Selection, archive 
 	tell func(_ []Unfinished, unreadable error), review func(Plan) error,
 ) (Outcome, error) {
 	outcome, err := s.Discard(ctx, selection, checkedArchive{archive, workflows}, func(plan Plan) error {
-		for p, err := range plan.Parcels {
+		for p, err := range plan.Letters {
 			if err != nil {
 				return err
 			}

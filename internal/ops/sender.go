@@ -5,7 +5,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/ops/send"
@@ -48,7 +48,7 @@ func readForSending(ctx context.Context, t *target.Queue) (queueinfo.Info, error
 		return queueinfo.Info{}, err
 	}
 	queue, err := queueinfo.Read(ctx, t.SQS, queueURL)
-	if awsenv.IsAccessDenied(err) {
+	if awserr.IsAccessDenied(err) {
 		return queueinfo.Info{Address: t.Address, URL: queueURL}, nil
 	}
 	return queue, err

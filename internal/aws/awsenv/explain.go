@@ -132,6 +132,3 @@ func rootCause(err error) error {
 	}
 	return err
 }
-
-// IsAccessDenied reports whether a policy refused the call.
-func IsAccessDenied(err error) bool { return awserr.IsAccessDenied(err) }

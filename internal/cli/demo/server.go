@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
@@ -75,10 +76,8 @@ func await(ctx context.Context, limit time.Duration, done func() (bool, error)) 
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(glance):
+		if err := smithytime.SleepWithContext(ctx, glance); err != nil {
+			return err
 		}
 	}
 	return errGaveUp

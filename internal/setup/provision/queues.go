@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/setup/plan"
@@ -221,10 +222,8 @@ func patiently(ctx context.Context, symptom string, call func() error) error {
 		if err == nil || !strings.Contains(err.Error(), symptom) || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(2 * time.Second):
+		if err := smithytime.SleepWithContext(ctx, 2*time.Second); err != nil {
+			return err
 		}
 	}
 }
