@@ -88,7 +88,7 @@ func TestDeployUnitIsValidHardenedAndStartsTheWorker(t *testing.T) {
 	}
 
 	// sudo -u sqsward has the user's home, and none of the unit's environment.
-	home := strings.Fields(lineOf(t, moved.Replace(deployFile(t, "debian/postinst")), `\s*useradd .*--home-dir `))[0]
+	home := strings.Fields(lineOf(t, moved.Replace(deployFile(t, "package/postinst")), `\s*useradd .*--home-dir `))[0]
 	s.Env = append(s.Env, "HOME="+home)
 	if summary := s.run(0, "dlq", "summary").Stdout.String(); !strings.Contains(summary, "exit-65") {
 		t.Errorf("an operator does not see the reason that the service recorded:\n%s", summary)

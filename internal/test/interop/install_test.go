@@ -92,7 +92,12 @@ func TestInstallFromARelease(t *testing.T) {
 	})
 	t.Run("the Debian package", func(t *testing.T) {
 		t.Parallel()
-		wantSoundPackage(t, filepath.Join(dist, "sqsward_9.8.7~rc.1_"+runtime.GOARCH+".deb"))
+		wantSoundDeb(t, filepath.Join(dist, "sqsward_9.8.7~rc.1_"+runtime.GOARCH+".deb"))
+	})
+	t.Run("the RPM package", func(t *testing.T) {
+		t.Parallel()
+		arch := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
+		wantSoundRPM(t, filepath.Join(dist, "sqsward-9.8.7~rc.1-1."+arch+".rpm"))
 	})
 	t.Run("is the same when built elsewhere", func(t *testing.T) {
 		t.Parallel()
@@ -101,7 +106,7 @@ func TestInstallFromARelease(t *testing.T) {
 		sums := func(dir string) []byte {
 			return must(t, func() ([]byte, error) { return os.ReadFile(filepath.Join(dir, "SHA256SUMS")) })
 		}
-		if first, second := sums(dist), sums(again); !bytes.Equal(first, second) || bytes.Count(first, []byte("\n")) != 2 {
+		if first, second := sums(dist), sums(again); !bytes.Equal(first, second) || bytes.Count(first, []byte("\n")) != 3 {
 			t.Errorf("first:\n%ssecond:\n%s", first, second)
 		}
 	})
@@ -130,34 +135,6 @@ func wantLicences(t *testing.T, binary, notices string) {
 			t.Errorf("%s is linked, and its licence is not included", module.Path)
 		}
 	}
-}
-
-func wantSoundPackage(t *testing.T, deb string) {
-	root := t.TempDir()
-	listing := runScript(t, root, `dpkg-deb --raw-extract "$DEB" .
-		md5sum --check --quiet DEBIAN/md5sums
-		for script in postinst prerm postrm; do test -x DEBIAN/$script; sh -n DEBIAN/$script; done
-		dpkg --compare-versions "$(dpkg-deb --field "$DEB" Version)" lt 9.8.7
-		dpkg-deb --contents "$DEB"`, "DEB="+deb)
-	for line := range strings.Lines(listing) {
-		if !regexp.MustCompile(`^([-d]rwxr-xr-x|-rw-r--r--) root/root .* \./(etc/|lib/|usr/|\n)`).MatchString(line) {
-			t.Errorf("wrong owner, mode or place: %s", line)
-		}
-	}
-
-	unit := runScript(t, root, "cat lib/systemd/system/sqsward.service")
-	binary := filepath.Join(root, strings.Fields(lineOf(t, unit, "ExecStart="))[0])
-	wantReleaseBinary(t, binary)
-	wantLicences(t, binary, runScript(t, root, "cat usr/share/doc/sqsward/THIRD_PARTY_NOTICES"))
-	if user := lineOf(t, unit, "User="); !regexp.MustCompile(`useradd .* ` + user + `\n`).MatchString(runScript(t, root, "cat DEBIAN/postinst")) {
-		t.Errorf("nothing makes the unit's user, %s", user)
-	}
-	verdict := runScript(t, root, `sed "s|^ExecStart=|&$PWD|" lib/systemd/system/sqsward.service >sqsward.service
-		systemd-analyze verify "$PWD/sqsward.service"`)
-	if strings.Contains(verdict, "sqsward.service") {
-		t.Errorf("systemd-analyze verify: %s", verdict)
-	}
-	runScript(t, root, "test -s usr/share/zsh/vendor-completions/_sqsward -a -s usr/share/fish/vendor_completions.d/sqsward.fish; bash -n usr/share/bash-completion/completions/sqsward")
 }
 
 func TestInstallRefusesAReleaseThatIsMisspelt(t *testing.T) {
