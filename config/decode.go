@@ -90,12 +90,22 @@ func (d *decoder) section(v reflect.Value, s scope) {
 		target := v.FieldByIndex(f.Index)
 		switch {
 		case !configspec.IsSection(f.Type):
-			d.leaf(target, f, inner)
+			d.leaf(target, withDerivedDefault(v, f), inner)
 		case f.Type.Kind() != reflect.Pointer || inner.strongest() > rankDefault:
 			d.section(allocate(target), inner)
 		}
 	}
 	d.validate(v, s.path, slices.Clone(d.faults[before:]))
+}
+
+// withDerivedDefault lets a section work a default out from the keys before it.
+func withDerivedDefault(section reflect.Value, f configspec.Field) configspec.Field {
+	if deriver, ok := section.Addr().Interface().(interface{ derivedDefault(key string) string }); ok {
+		if text := deriver.derivedDefault(f.Key); text != "" {
+			f.Tag = reflect.StructTag(fmt.Sprintf("default:%q %s", text, f.Tag)) // the first of two wins
+		}
+	}
+	return f
 }
 
 // outranked reports whether a stronger source chose an alternative to f.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/configspec/defaults"
 	"github.com/sqsward/sqsward/internal/text/human"
 )
 
@@ -16,7 +17,7 @@ type Worker struct {
 	RateLimit       float64       `key:"rate_limit" min:"0" max:"1000000" help:"How many handler calls may start each second; 0 is no limit."`
 	MaxBytes        Size          `key:"max_bytes" default:"128MiB" min:"1KiB" help:"Intake stops while the messages in hand add up to this much."`
 	ShutdownTimeout time.Duration `key:"shutdown_timeout" default:"25s" min:"1ms" max:"12h" help:"How long work may go on after SIGTERM or Ctrl-C."`
-	PollWait        time.Duration `key:"poll_wait" default:"10s" min:"1s" max:"20s" help:"How long a poll of an empty queue stays open, and so how long an idle worker takes to stop."`
+	PollWait        time.Duration `key:"poll_wait" default:"10s" min:"1s" max:"20s" help:"How long a poll of an empty queue stays open, and so how long an idle worker takes to stop. The default is at most half of shutdown_timeout."`
 	UntilEmpty      bool          `key:"until_empty" help:"Exit once the queue has no messages, counting those that wait for a retry."`
 	AllowNoDLQ      bool          `key:"allow_no_dlq" help:"Run on a queue without a redrive policy, where a failing message is lost when it expires."`
 	FIFOBatch       bool          `key:"fifo_batch" help:"Receive ten FIFO messages a call. Those behind a failing one can then be dead-lettered untried."`
@@ -48,6 +49,13 @@ type Idempotency struct {
 	Key       string        `key:"key" choice:"key" help:"jq path of the key in the body, such as .order.id."`
 	Attribute string        `key:"attribute" choice:"key" help:"Message attribute that holds the key."`
 	Retention time.Duration `key:"retention" default:"15d" min:"1s" help:"How long a finished key is remembered."`
+}
+
+func (w *Worker) derivedDefault(key string) string {
+	if key == "poll_wait" {
+		return defaults.PollWait(w.ShutdownTimeout).String()
+	}
+	return ""
 }
 
 func (w *Worker) validate() []problem {

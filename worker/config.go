@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/configspec/defaults"
 	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
@@ -133,7 +134,7 @@ func (c Config) withDefaults() Config {
 	c.MaxBytes = cmp.Or(c.MaxBytes, 128<<20)
 	c.Timeout = cmp.Or(c.Timeout, 5*time.Minute)
 	c.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, 25*time.Second)
-	c.PollWait = cmp.Or(c.PollWait, max(time.Second, min(10*time.Second, c.ShutdownTimeout/2)))
+	c.PollWait = cmp.Or(c.PollWait, defaults.PollWait(c.ShutdownTimeout))
 	c.Breaker.Threshold = cmp.Or(c.Breaker.Threshold, 5)
 	c.Breaker.MaxHold = cmp.Or(c.Breaker.MaxHold, 15*time.Minute)
 	c.Idempotency.Retention = cmp.Or(c.Idempotency.Retention, 15*24*time.Hour)

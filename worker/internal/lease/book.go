@@ -14,7 +14,7 @@ const (
 	deletePatience = time.Minute
 )
 
-// Book holds every lease of one worker. The zero value is ready for use.
+// Book has every lease of one worker. The zero value is ready for use.
 type Book struct {
 	// Hurry sends requests without waiting for a batch to fill.
 	Hurry bool
@@ -28,10 +28,10 @@ type Book struct {
 // Len counts the messages that are being kept, hidden or deleted.
 func (b *Book) Len() int { return len(b.leases) - b.resting }
 
-// Hold starts heartbeats for a message just received. A second receipt for the
+// Keep starts heartbeats for a message just received. A second receipt for the
 // same message replaces the first. If the message was already being deleted, it
-// still is, by its new handle, and Hold reports that it is finished.
-func (b *Book) Hold(receipt Receipt, now time.Time) (l *Lease, finished bool) {
+// still is, by its new handle, and Keep reports that it is finished.
+func (b *Book) Keep(receipt Receipt, now time.Time) (l *Lease, finished bool) {
 	l = b.leases[receipt.MessageID]
 	if l == nil {
 		l = &Lease{index: -1}

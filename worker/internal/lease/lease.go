@@ -29,7 +29,7 @@ type Receipt struct {
 	Visibility  time.Duration
 }
 
-// Lease is our hold on one message.
+// Lease is our right to one message.
 type Lease struct {
 	Receipt
 
