@@ -28,22 +28,22 @@ type batcher struct {
 	handle func(context.Context, []*Message) []error
 
 	mu        sync.Mutex
-	gathering []*passenger
+	gathering []*batchItem
 	timer     *time.Timer
 }
 
-type passenger struct {
+type batchItem struct {
 	ctx     context.Context
 	message *Message
 	outcome chan error
 }
 
 func (b *batcher) join(ctx context.Context, m *Message) error {
-	p := &passenger{ctx: ctx, message: m, outcome: make(chan error, 1)}
+	p := &batchItem{ctx: ctx, message: m, outcome: make(chan error, 1)}
 	b.mu.Lock()
 	b.gathering = append(b.gathering, p)
 	if len(b.gathering) >= b.size {
-		b.depart()
+		b.flush()
 	} else if len(b.gathering) == 1 {
 		b.timer = time.AfterFunc(b.window, b.windowEnded)
 	}
@@ -63,10 +63,10 @@ func (b *batcher) join(ctx context.Context, m *Message) error {
 func (b *batcher) windowEnded() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.depart()
+	b.flush()
 }
 
-func (b *batcher) leave(p *passenger) bool {
+func (b *batcher) leave(p *batchItem) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	i := slices.Index(b.gathering, p)
@@ -79,8 +79,8 @@ func (b *batcher) leave(p *passenger) bool {
 	return true
 }
 
-// depart starts the batch that has gathered. The lock is held.
-func (b *batcher) depart() {
+// flush starts the batch that has gathered. The lock is held.
+func (b *batcher) flush() {
 	if b.timer != nil {
 		b.timer.Stop()
 	}
@@ -90,36 +90,36 @@ func (b *batcher) depart() {
 	}
 }
 
-func (b *batcher) run(passengers []*passenger) {
-	ctx, cancel := context.WithCancelCause(passengers[0].ctx)
+func (b *batcher) run(batchItems []*batchItem) {
+	ctx, cancel := context.WithCancelCause(batchItems[0].ctx)
 	defer cancel(nil)
-	messages := make([]*Message, len(passengers))
-	for i, p := range passengers {
+	messages := make([]*Message, len(batchItems))
+	for i, p := range batchItems {
 		messages[i] = p.message
 		defer context.AfterFunc(p.ctx, func() { cancel(context.Cause(p.ctx)) })()
 	}
 	var outcomes []error
 	shared := error(&goexitNote) // the outcome of all, unless handle gives each its own
 	defer func() {
-		for i, p := range passengers {
+		for i, p := range batchItems {
 			if shared != nil || outcomes == nil {
 				p.outcome <- shared
 			} else {
-				p.outcome <- excuse(ctx, outcomes[i])
+				p.outcome <- markCutShort(ctx, outcomes[i])
 			}
 		}
 	}()
 	shared = protect(func() error {
-		if outcomes = b.handle(ctx, messages); outcomes != nil && len(outcomes) != len(passengers) {
-			return WithCause(fmt.Errorf("the batch handler returned %d outcomes for %d messages; return one each, or nil", len(outcomes), len(passengers)), "batch-outcomes")
+		if outcomes = b.handle(ctx, messages); outcomes != nil && len(outcomes) != len(batchItems) {
+			return WithCause(fmt.Errorf("the batch handler returned %d outcomes for %d messages; return one each, or nil", len(outcomes), len(batchItems)), "batch-outcomes")
 		}
 		return nil
 	})
 }
 
-// excuse marks as transient an unmarked failure in a batch that was cut short,
+// markCutShort marks as transient an unmarked failure in a batch that was cut short,
 // which may have been for the sake of another of its messages.
-func excuse(ctx context.Context, err error) error {
+func markCutShort(ctx context.Context, err error) error {
 	if ctx.Err() == nil || failure.Notes(err).Class != "" {
 		return err
 	}

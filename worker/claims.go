@@ -76,23 +76,23 @@ func (c *claims) guard(ctx context.Context, m *Message, handler Handler) error {
 	m.IdempotencyKey = key
 	// Hashed, because a key can be long and is part of the message's text. The
 	// owner outlasts this run, so a claim whose answer was lost is still ours.
-	held := &claim{claims: c, key: fmt.Sprintf("claim/%s/%x", c.queue, sha256.Sum256([]byte(key))), owner: c.worker + "/" + m.ID}
-	if err := held.put(c.calls, false, claimLife); err != nil {
+	own := &claim{claims: c, key: fmt.Sprintf("claim/%s/%x", c.queue, sha256.Sum256([]byte(key))), owner: c.worker + "/" + m.ID}
+	if err := own.put(c.calls, false, claimLife); err != nil {
 		if errors.Is(err, errKeyDone) || errors.Is(err, errClaimUnreadable) {
 			return err
 		}
 		return errKeyBusy
 	}
 
-	if err := held.during(ctx, func(ctx context.Context) error { return handler(ctx, m) }); err != nil {
-		_ = held.put(c.calls, false, -time.Hour) // if this fails, the claim soon expires
+	if err := own.during(ctx, func(ctx context.Context) error { return handler(ctx, m) }); err != nil {
+		_ = own.put(c.calls, false, -time.Hour) // if this fails, the claim soon expires
 		return err
 	}
-	held.finish(m.ID)
+	own.finish(m.ID)
 	return nil
 }
 
-// claim is one run's hold on a key.
+// claim is one run's right to a key.
 type claim struct {
 	*claims
 	key, owner string

@@ -51,7 +51,7 @@ type classifier struct {
 	fallback Class
 }
 
-// diagnose gathers the notes on err and settles its class. The user's
+// diagnose gathers the notes on err and decides its class. The user's
 // classifier has the last word, then the marks, then the error's own type.
 func (c classifier) diagnose(err error) failure.Note {
 	note := failure.Notes(err)

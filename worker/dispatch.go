@@ -15,8 +15,8 @@ const (
 
 // line puts a delivery in line for a slot, unless it is known to be bad.
 func (e *engine) line(d *delivery) {
-	if e.memory.recall(d.ID).verdict.Covers(d.ReceiveCount) {
-		e.sendOn(d)
+	if e.memory.recall(d.ID).skip.Covers(d.ReceiveCount) {
+		e.releaseBad(d)
 		return
 	}
 	e.hand.move(d, waiting)
@@ -33,7 +33,7 @@ func (e *engine) allowedSlots() int {
 // breakerSlots is how many handlers the breaker lets run. Long jobs and stuck
 // handlers do not take the trials' share, or no trial could end the outage.
 func (e *engine) breakerSlots() int {
-	return min(e.breaker.Slots(e.Concurrency, e.now)+e.outage.bystanders, e.Concurrency)
+	return min(e.breaker.Slots(e.Concurrency, e.now)+e.outage.olderCalls, e.Concurrency)
 }
 
 // tellPool says how many slots this worker has work for.
@@ -155,15 +155,15 @@ func (e *engine) reportStuckHandlers() {
 	}
 }
 
-// pause keeps a delivery in hand without a slot, and calls resume after delay.
-func (e *engine) pause(d *delivery, delay time.Duration, resume func()) {
+// delay keeps a delivery in hand without a slot, and calls resume after delay.
+func (e *engine) delay(d *delivery, delay time.Duration, resume func()) {
 	d.notBefore, d.resume = e.now.Add(delay), resume
-	e.hand.move(d, paused)
+	e.hand.move(d, delayed)
 }
 
-func (e *engine) resumePaused() {
+func (e *engine) resumeDelayed() {
 	var due []*delivery
-	for _, d := range e.hand.paused {
+	for _, d := range e.hand.delayed {
 		if e.now.Before(d.notBefore) {
 			e.wakeAt(d.notBefore)
 		} else {

@@ -40,7 +40,7 @@ type engine struct {
 	outage  outage
 	writes  int // failure records on their way to the store
 	stop    stopping
-	deletes spell
+	deletes failureStreak
 
 	sqsLog, leaseLog, deleteLog, storeLog troubleLog
 
@@ -135,9 +135,9 @@ func (e *engine) turn() {
 	}
 	e.wake = e.nextChore
 	e.noticeStop()
-	e.resumePaused()
-	e.tendLeases() // first, so that nothing starts on a lease that has run out
-	e.tendBreaker()
+	e.resumeDelayed()
+	e.sendLeaseCalls() // first, so that nothing starts on a lease that has run out
+	e.startDueTrials()
 	e.slots = e.allowedSlots()
 	e.dispatch()
 	e.poll()

@@ -11,7 +11,7 @@ import (
 // queue, unless [Config.AllowNoDLQ] is set.
 var ErrNoRedrivePolicy = errors.New("no redrive policy")
 
-// Permanent marks a failure that no retry can mend. The message goes to the
+// Permanent marks a failure that no retry can fix. The message goes to the
 // dead-letter queue and is not run again. Permanent(nil) is nil, as it is for
 // every function that marks an error.
 func Permanent(err error) error {

@@ -15,8 +15,8 @@ const (
 	following              // behind the head of its FIFO group
 	waiting                // for a slot
 	running
-	held   // failed during an outage, and kept for another try
-	paused // until a set time
+	held    // failed during an outage, and kept for another try
+	delayed // until a set time
 )
 
 // delivery is a message in hand.
@@ -32,20 +32,20 @@ type delivery struct {
 	deadline time.Time // running: when its context ends
 	stuck    bool      // running long past that
 
-	failure   *attempt  // its last failure, if it is to be run again
-	notBefore time.Time // held: its Retry-After; paused: when to resume
-	resume    func()    // paused
-	pauses    int
+	failure       *attempt  // its last failure, if it is to be run again
+	notBefore     time.Time // held: its Retry-After; delayed: when to resume
+	resume        func()    // delayed
+	postponements int
 }
 
-// hand is the messages that a worker has received and not yet settled.
+// hand is the messages that a worker has received and not yet deleted or given back.
 type hand struct {
 	all   map[string]*delivery
 	bytes int
 
-	waiting, held, paused []*delivery // oldest first
-	running               int
-	stuck                 int
+	waiting, held, delayed []*delivery // oldest first
+	running                int
+	stuck                  int
 
 	groups    map[string][]*delivery // FIFO only: each group's head, then its followers
 	followers int
@@ -86,8 +86,8 @@ func (h *hand) move(d *delivery, to place) {
 		h.running--
 	case held:
 		h.held = without(h.held, d)
-	case paused:
-		h.paused = without(h.paused, d)
+	case delayed:
+		h.delayed = without(h.delayed, d)
 	}
 	switch d.place = to; to {
 	case following:
@@ -98,8 +98,8 @@ func (h *hand) move(d *delivery, to place) {
 		h.running++
 	case held:
 		h.held = append(h.held, d)
-	case paused:
-		h.paused = append(h.paused, d)
+	case delayed:
+		h.delayed = append(h.delayed, d)
 	}
 }
 

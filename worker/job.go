@@ -17,7 +17,7 @@ const (
 	failed result = iota
 	succeeded
 	interrupted // by the worker, through no fault of the message
-	condemned   // not run: another worker found it permanently bad
+	knownBad    // not run: another worker found it permanently bad
 	duplicate   // not run: its key is done
 	postponed   // not run: its key is in use, or the store is down
 )
@@ -34,7 +34,7 @@ type job struct {
 
 	result   result
 	note     failure.Note      // failed, interrupted
-	verdict  failure.SkipRange // condemned
+	skip     failure.SkipRange // knownBad
 	duration time.Duration
 }
 

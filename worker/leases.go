@@ -16,8 +16,8 @@ type reply struct {
 	err      error
 }
 
-// tendLeases sends the deletes and visibility changes that are due.
-func (e *engine) tendLeases() {
+// sendLeaseCalls sends the deletes and visibility changes that are due.
+func (e *engine) sendLeaseCalls() {
 	batches, losses := e.book.Due(e.now)
 	for _, batch := range batches {
 		e.crew.run(func() {
@@ -26,7 +26,7 @@ func (e *engine) tendLeases() {
 			e.post(&reply{batch: batch, duration: time.Since(began), err: err})
 		})
 	}
-	e.writeOff(losses)
+	e.reportLosses(losses)
 }
 
 func (r *reply) apply(e *engine) {
@@ -34,7 +34,7 @@ func (r *reply) apply(e *engine) {
 	if r.batch.Delete {
 		operation = "DeleteMessageBatch"
 		if r.err == nil {
-			e.deletes = spell{}
+			e.deletes = failureStreak{}
 		} else {
 			e.deletes.extend(e.now, "deleting from SQS fails: "+e.safeText(r.err))
 		}
@@ -45,7 +45,7 @@ func (r *reply) apply(e *engine) {
 	} else {
 		e.logTrouble(&e.sqsLog, "a call to SQS failed; trying again", r.err)
 	}
-	e.writeOff(e.book.Apply(r.batch, e.now))
+	e.reportLosses(e.book.Apply(r.batch, e.now))
 }
 
 // deletesBehind reports whether more receives would only spend the attempts of
@@ -54,7 +54,7 @@ func (e *engine) deletesBehind() bool {
 	return e.deletes.length() >= deleteDoubt && e.book.Len() > len(e.hand.all)
 }
 
-func (e *engine) writeOff(losses []lease.Loss) {
+func (e *engine) reportLosses(losses []lease.Loss) {
 	for _, loss := range losses {
 		event := Event{Kind: EventLeaseLost, MessageID: loss.MessageID, Error: e.safeText(loss.Err)}
 		if loss.Deleting {

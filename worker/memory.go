@@ -10,7 +10,7 @@ const memoryGeneration = 50_000
 
 // history is what a worker remembers of a message that it has given back.
 type history struct {
-	verdict      failure.SkipRange
+	skip         failure.SkipRange
 	firstFailure breaker.Ticket
 	handled      bool // it succeeded, but could not be deleted
 }

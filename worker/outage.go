@@ -29,7 +29,7 @@ type outage struct {
 	checking bool
 	tried    bool
 
-	bystanders int // handlers that were stuck, or older than the outage, when this round began
+	olderCalls int // handlers that were stuck, or older than the outage, when this round began
 }
 
 // blameOutage tells the breaker of a failure, and reports whether the message
@@ -114,8 +114,8 @@ func (e *engine) release(d *delivery, why error) {
 	e.giveBack(d, delay)
 }
 
-// tendBreaker starts a round of trials when the cool-down is over.
-func (e *engine) tendBreaker() {
+// startDueTrials starts a round of trials when the cool-down is over.
+func (e *engine) startDueTrials() {
 	e.announceOutage()
 	if e.outage.checking || e.stop.begun {
 		return
@@ -165,10 +165,10 @@ func (e *engine) checked(err error) {
 
 func (e *engine) startTrials() {
 	e.breaker.StartRound(e.now)
-	e.outage.bystanders = 0
+	e.outage.olderCalls = 0
 	for _, d := range e.hand.all {
 		if d.place == running && (d.stuck || !d.started.After(e.outage.began)) {
-			e.outage.bystanders++
+			e.outage.olderCalls++
 		}
 	}
 	if !e.outage.tried {
@@ -189,7 +189,7 @@ func (e *engine) endOutage() {
 		if delay := d.notBefore.Sub(e.now); delay > heldVisibility && !d.onLastReceive() {
 			e.giveBack(d, delay) // a long Retry-After is better spent in the queue
 		} else {
-			e.pause(d, delay, func() { e.hand.move(d, waiting) })
+			e.delay(d, delay, func() { e.hand.move(d, waiting) })
 		}
 	}
 }

@@ -20,8 +20,8 @@ const (
 	firstPollBackoff   = 100 * time.Millisecond
 	longestPollBackoff = 20 * time.Second
 
-	// maxUnsettled stops intake when deletes, or duplicates that wait, pile up.
-	maxUnsettled = 1000
+	// maxUnfinished stops intake when deletes, or duplicates that wait, pile up.
+	maxUnfinished = 1000
 	// emptyPollsNeeded is more than one because a long poll can miss messages.
 	emptyPollsNeeded = 2
 )
@@ -38,7 +38,7 @@ type polls struct {
 	openedAt  time.Time
 
 	failures   int
-	trouble    spell
+	trouble    failureStreak
 	notBefore  time.Time
 	unanswered []*poll // FIFO polls to repeat under the same attempt id
 
@@ -94,8 +94,8 @@ func (e *engine) poll() {
 }
 
 func (e *engine) intakeBlocked() bool {
-	unsettled := e.book.Len() - len(e.hand.all) + len(e.hand.paused)
-	return unsettled > maxUnsettled+2*e.Concurrency || e.deletesBehind() || e.writesBehind() || e.awaitingStore() || e.cannotMakeRoom()
+	unfinished := e.book.Len() - len(e.hand.all) + len(e.hand.delayed)
+	return unfinished > maxUnfinished+2*e.Concurrency || e.deletesBehind() || e.writesBehind() || e.awaitingStore() || e.cannotMakeRoom()
 }
 
 func (e *engine) need() intake.Need {
@@ -159,7 +159,7 @@ func (p *poll) apply(e *engine) {
 	if e.polls.failures > 0 {
 		e.sqsLog.succeeded(e.log, "receiving from SQS works again")
 	}
-	e.polls.proven, e.polls.failures, e.polls.trouble = true, 0, spell{}
+	e.polls.proven, e.polls.failures, e.polls.trouble = true, 0, failureStreak{}
 	e.gauge.Polled(p.asked, len(p.messages), open, slices.ContainsFunc(p.messages, waitedLong))
 	e.polls.drained = len(p.messages) < p.asked
 	e.admit(p)
@@ -197,7 +197,7 @@ func (e *engine) admit(p *poll) {
 		m.MaxReceives = e.policy.maxReceives
 		e.gauge.Received(m.size())
 		receipt := lease.Receipt{MessageID: m.ID, Handle: p.messages[i].handle, RequestedAt: p.began, Visibility: p.visibility}
-		l, finished := e.book.Hold(receipt, p.ended)
+		l, finished := e.book.Keep(receipt, p.ended)
 		switch d := e.hand.all[m.ID]; {
 		case finished:
 		case d != nil:

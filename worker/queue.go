@@ -233,7 +233,7 @@ func hasCode(err error, codes []string) bool {
 }
 
 // mayHeal reports whether an error from SQS is the service's or the network's
-// trouble, as opposed to a mistake that a person must mend.
+// trouble, as opposed to a mistake that a person must fix.
 func mayHeal(err error) bool {
 	return Class(recognise(err).Class) == ClassTransient || hasCode(err, []string{"OverLimit", "KmsThrottled", "KMS.ThrottlingException"})
 }

@@ -14,8 +14,8 @@ import (
 
 const (
 	storeTimeout = 5 * time.Second
-	// verdictPatience is how long a message waits on the store, to read or write a verdict.
-	verdictPatience = time.Second
+	// storePatience is how long a message waits on the store, to learn or to say that it failed for good.
+	storePatience = time.Second
 	// storeRest is how long nothing waits on a store that has just failed.
 	storeRest = 10 * time.Second
 
@@ -57,12 +57,12 @@ func (r *records) observe(err error) error {
 	return err
 }
 
-// verdict is what any worker has decided about m. In doubt there is none.
-func (r *records) verdict(ctx context.Context, m *Message) failure.SkipRange {
+// skipRange is the receives at which no worker is to run m. In doubt there are none.
+func (r *records) skipRange(ctx context.Context, m *Message) failure.SkipRange {
 	if r.failing(time.Now()) {
 		return failure.SkipRange{}
 	}
-	ctx, cancel := context.WithTimeout(ctx, verdictPatience)
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
 	key := failure.Key(m.ID)
 	items, err := r.store.Load(ctx, key)
@@ -136,7 +136,7 @@ func (e *engine) record(d *delivery, a *attempt, written func()) {
 		return
 	}
 	news := failure.Record{
-		MessageID: d.ID, Queue: d.Queue, SentAt: d.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.verdict,
+		MessageID: d.ID, Queue: d.Queue, SentAt: d.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.skip,
 		Attempts: []failure.Attempt{{
 			Time: a.at.UTC(), ReceiveCount: d.ReceiveCount,
 			Class: a.Class, Cause: a.Cause, Phase: string(a.phase), Step: a.Step,

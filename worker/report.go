@@ -28,7 +28,7 @@ type attempt struct {
 	ref      string // joins the log line to the record
 
 	phase   Phase
-	verdict failure.SkipRange
+	skip    failure.SkipRange
 	retryIn time.Duration
 	held    bool
 }
@@ -91,7 +91,7 @@ func (e *engine) logFailure(d *delivery, a *attempt) {
 // explainUnrun leaves a reason for a message that is given back on its last
 // receive, and so will be dead-lettered without its handler's having said so.
 func (e *engine) explainUnrun(d *delivery, why error) {
-	if !d.onLastReceive() || e.memory.recall(d.ID).verdict.Covers(d.ReceiveCount) {
+	if !d.onLastReceive() || e.memory.recall(d.ID).skip.Covers(d.ReceiveCount) {
 		return
 	}
 	a := d.failure

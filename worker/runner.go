@@ -45,7 +45,7 @@ func newRunner(ctx, calls context.Context, config Config, queue queueinfo.Addres
 	}
 	if config.Idempotency.Key != nil {
 		r.claims = newClaims(calls, config, queue, log)
-		r.base = r.lend()
+		r.base = r.withRunEnv()
 	}
 	return r
 }
@@ -56,8 +56,8 @@ func (r *runner) run(slot context.Context, j *job) {
 	j.note = goexitNote // stands if nothing below returns
 
 	if r.records != nil && j.message.ReceiveCount > 1 {
-		if j.verdict = r.records.verdict(slot, &j.message); j.verdict.Covers(j.message.ReceiveCount) {
-			j.result = condemned
+		if j.skip = r.records.skipRange(slot, &j.message); j.skip.Covers(j.message.ReceiveCount) {
+			j.result = knownBad
 			return
 		}
 	}

@@ -30,24 +30,24 @@ type Status struct {
 // stallAfter is how long polls or deletes must keep failing for a worker to count as stalled.
 const stallAfter = 2 * time.Minute
 
-// spell is a run of failed calls with no success among them.
-type spell struct {
+// failureStreak is a run of failed calls with no success among them.
+type failureStreak struct {
 	first, last time.Time
 	reason      string
 }
 
-func (s *spell) extend(now time.Time, reason string) {
+func (s *failureStreak) extend(now time.Time, reason string) {
 	if s.first.IsZero() {
 		s.first = now
 	}
 	s.last, s.reason = now, reason
 }
 
-func (s *spell) length() time.Duration { return s.last.Sub(s.first) }
+func (s *failureStreak) length() time.Duration { return s.last.Sub(s.first) }
 
-// stalls reports whether the spell is long and still going. Only a success ends
+// stalls reports whether the failureStreak is long and still going. Only a success ends
 // it, and a worker with nothing to delete, or an open breaker, may try for none.
-func (s *spell) stalls(now time.Time) bool {
+func (s *failureStreak) stalls(now time.Time) bool {
 	return s.length() >= stallAfter && now.Sub(s.last) < stallAfter
 }
 

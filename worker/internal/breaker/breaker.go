@@ -35,10 +35,10 @@ type Ticket uint64
 type Breaker struct {
 	threshold int
 
-	issued    Ticket
-	newestWin Ticket   // the latest call to have started and succeeded
-	run       []string // messages that have failed since the last success
-	runStart  Ticket   // the earliest call of that run
+	issued        Ticket
+	newestSuccess Ticket   // the latest call to have started and succeeded
+	run           []string // messages that have failed since the last success
+	runStart      Ticket   // the earliest call of that run
 
 	// Where failures are common, short runs come by chance, and each false alarm
 	// idles the worker. So one doubles the run needed, for a while.
@@ -114,7 +114,7 @@ func (b *Breaker) Succeeded(call Ticket, now time.Time) (closed bool) {
 	}
 	closed = b.tripped
 	b.close(now)
-	b.newestWin = max(b.newestWin, call)
+	b.newestSuccess = max(b.newestSuccess, call)
 	b.cooldown = firstCooldown
 	return closed
 }
@@ -130,7 +130,7 @@ type Failure struct {
 // Failed reports whether this failure tripped the breaker.
 func (b *Breaker) Failed(f Failure, now time.Time) (tripped bool) {
 	// A message that failed while later ones succeeded is itself the suspect.
-	suspect := f.FirstCall < b.newestWin
+	suspect := f.FirstCall < b.newestSuccess
 	if b.tripped || (suspect && !f.Unreachable) {
 		return false
 	}
@@ -141,8 +141,8 @@ func (b *Breaker) Failed(f Failure, now time.Time) (tripped bool) {
 		b.run = append(b.run, f.MessageID)
 	}
 	if f.Unreachable {
-		b.runStart = b.issued + 1 // whatever is running got in before the door shut
-	} else if len(b.run) < b.tellingRun(now) {
+		b.runStart = b.issued + 1 // calls that started before the endpoint went down prove nothing about it
+	} else if len(b.run) < b.runNeeded(now) {
 		return false
 	}
 	b.tripped, b.trippedAfter, b.sample = true, b.issued, 0
@@ -150,8 +150,8 @@ func (b *Breaker) Failed(f Failure, now time.Time) (tripped bool) {
 	return true
 }
 
-// tellingRun is how long a run must be to trip the breaker.
-func (b *Breaker) tellingRun(now time.Time) int {
+// runNeeded is how long a run must be to trip the breaker.
+func (b *Breaker) runNeeded(now time.Time) int {
 	if now.Before(b.raisedUntil) {
 		return b.raised
 	}
@@ -192,7 +192,7 @@ func (b *Breaker) Healthy(now time.Time) {
 	b.lasted = true
 	b.close(now)
 	b.issued++
-	b.newestWin = b.issued
+	b.newestSuccess = b.issued
 }
 
 func (b *Breaker) rest(now time.Time) {

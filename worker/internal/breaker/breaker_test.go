@@ -78,7 +78,7 @@ func TestFalseAlarmsRaiseTheThresholdForAWhile(t *testing.T) {
 		}
 		b.Succeeded(b.Start(false), epoch)
 	}
-	if got := b.tellingRun(epoch.Add(5 * time.Minute)); got != 5 {
+	if got := b.runNeeded(epoch.Add(5 * time.Minute)); got != 5 {
 		t.Errorf("five minutes later the threshold is %d", got)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sqsward/sqsward/internal/failure"
 )
 
-// Env is what a worker lends its handler.
+// Env is what a worker passes to its handler.
 type Env struct {
 	Queue     string // account/name, which sets its keys apart in a shared store
 	Store     any    // a worker.Store, which cannot be named here

@@ -33,13 +33,13 @@ func (j *job) apply(e *engine) {
 		e.log.Debug("duplicate deleted", "message_id", d.ID)
 		e.emit(d.event(EventDuplicate))
 		e.finish(d)
-	case condemned:
-		e.memory.note(d.ID, history{verdict: j.verdict})
-		e.sendOn(d)
+	case knownBad:
+		e.memory.note(d.ID, history{skip: j.skip})
+		e.releaseBad(d)
 	case postponed:
 		e.postpone(d)
 	case interrupted:
-		e.retake(j)
+		e.afterInterruption(j)
 	}
 }
 
@@ -81,14 +81,14 @@ func (e *engine) fail(j *job) {
 	case e.blameOutage(j, a):
 		e.hold(d, a)
 	case a.class() == ClassPermanent:
-		e.condemn(d, a)
+		e.failForGood(d, a)
 	default:
 		e.retry(d, a, max(e.Retry.withJitter(d.ReceiveCount), a.RetryAfter))
 	}
 }
 
-// retake deals with a handler that the worker cut short.
-func (e *engine) retake(j *job) {
+// afterInterruption deals with a handler that the worker cut short.
+func (e *engine) afterInterruption(j *job) {
 	d := j.delivery
 	if !d.lease.Lost() && !e.stop.begun {
 		e.postpone(d) // the message is still ours, or ours again
@@ -102,9 +102,9 @@ func (e *engine) postpone(d *delivery) {
 		e.giveBack(d, 0)
 		return
 	}
-	delay := min(firstPostponement<<min(d.pauses, 10), longestPostponement)
-	d.pauses++
-	e.pause(d, delay, func() { e.hand.move(d, waiting) })
+	delay := min(firstPostponement<<min(d.postponements, 10), longestPostponement)
+	d.postponements++
+	e.delay(d, delay, func() { e.hand.move(d, waiting) })
 }
 
 // retry gives a message back for its next attempt, if it has one left.
@@ -118,49 +118,49 @@ func (e *engine) retry(d *delivery, a *attempt, delay time.Duration) {
 	e.giveBack(d, delay)
 }
 
-// condemn sends a message on its way to the dead-letter queue. Only SQS can put
+// failForGood sends a message on its way to the dead-letter queue. Only SQS can put
 // it there, so it must be received until its count runs out, but is not run.
-func (e *engine) condemn(d *delivery, a *attempt) {
+func (e *engine) failForGood(d *delivery, a *attempt) {
 	a.phase = PhaseFinal
 	if a.Invalid {
 		a.phase = PhaseValidation
 	}
-	verdict := failure.SkipRange{After: d.ReceiveCount, Through: d.MaxReceives}
+	skip := failure.SkipRange{After: d.ReceiveCount, Through: d.MaxReceives}
 	switch {
 	case d.MaxReceives == 0:
-		// Nothing may ever end this verdict, so it is not stored: a restart with
+		// Nothing may ever end this range, so it is not stored: a restart with
 		// the fix gives the message another chance.
-		verdict.Through = math.MaxInt
+		skip.Through = math.MaxInt
 	case d.ReceiveCount > d.MaxReceives:
 		// The policy has been raised, or the server kept the count through a redrive.
-		verdict.Through = d.ReceiveCount + d.MaxReceives - 1
+		skip.Through = d.ReceiveCount + d.MaxReceives - 1
 		fallthrough
 	default:
-		a.verdict = verdict
+		a.skip = skip
 	}
-	e.memory.note(d.ID, history{verdict: verdict})
+	e.memory.note(d.ID, history{skip: skip})
 	if !e.writesPromptly() || d.onLastReceive() || d.lease.Lost() {
 		e.reportFailure(d, a, nil)
-		e.sendOn(d)
+		e.releaseBad(d)
 		return
 	}
-	// Other workers must be able to read the verdict before they can see the message.
+	// Other workers must be able to read the record before they can see the message.
 	d.failure = nil
-	e.pause(d, verdictPatience, func() { e.sendOn(d) })
+	e.delay(d, storePatience, func() { e.releaseBad(d) })
 	e.reportFailure(d, a, func() {
-		if d.place == paused {
-			e.sendOn(d)
+		if d.place == delayed {
+			e.releaseBad(d)
 		}
 	})
 }
 
-// sendOn releases a condemned message.
-func (e *engine) sendOn(d *delivery) {
+// releaseBad releases a message that has failed for good.
+func (e *engine) releaseBad(d *delivery) {
 	var delay time.Duration
 	if d.MaxReceives == 0 {
 		delay = e.Retry.withJitter(d.ReceiveCount) // with no end in sight, do not spin
 	}
-	if d.ReceiveCount >= e.memory.recall(d.ID).verdict.Through {
+	if d.ReceiveCount >= e.memory.recall(d.ID).skip.Through {
 		e.memory.forget(d.ID)
 		if d.MaxReceives > 0 && d.ReceiveCount > d.MaxReceives {
 			// SQS should have moved it before now, so the dead-letter queue may be gone.

@@ -7,8 +7,8 @@ import (
 	"github.com/sqsward/sqsward/worker/internal/runenv"
 )
 
-// lend puts what package workflow needs in the handlers' context.
-func (r *runner) lend() context.Context {
+// withRunEnv puts what package workflow needs in the handlers' context.
+func (r *runner) withRunEnv() context.Context {
 	return runenv.With(r.base, &runenv.Env{
 		Queue: r.claims.queue, Store: r.claims.store, Retention: r.claims.Retention, Log: r.claims.log,
 		Describe: func(err error, body []byte) failure.Note { return r.redact(r.classifier.diagnose(err), body) },
