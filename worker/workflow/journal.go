@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
@@ -32,8 +33,8 @@ type journal struct {
 	revision string // empty while the store has no checkpoint
 }
 
-func newJournal(env *runenv.Env, m *worker.Message) *journal {
-	return &journal{env: env, store: env.Store.(worker.Store), message: m, key: checkpoint.Key(env.Queue, m.IdempotencyKey)}
+func newJournal(env *runenv.Env, m *worker.Message, name string) *journal {
+	return &journal{env: env, store: env.Store.(worker.Store), message: m, key: checkpoint.NamedKey(env.Queue, m.IdempotencyKey, name)}
 }
 
 func (j *journal) load(ctx context.Context) error {
@@ -50,6 +51,40 @@ func (j *journal) load(ctx context.Context) error {
 	j.revision = item.Revision
 	if j.Checkpoint, err = checkpoint.Decode(item.Value); err != nil {
 		return misdeployed("checkpoint-unreadable", fmt.Errorf("item %s: %w", j.key, err))
+	}
+	return nil
+}
+
+// index adds the checkpoint to the message's list, for those who have only its dead letter.
+func (j *journal) index(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	key := checkpoint.IndexKey(j.message.ID)
+	var index checkpoint.Index
+	var revision string
+	for !slices.Contains(index.Checkpoints, j.key) {
+		index.Checkpoints = append(index.Checkpoints, j.key)
+		value, err := index.Encode()
+		if err != nil {
+			return err
+		}
+		stored, err := j.store.Swap(ctx, key, revision, worker.Item{Value: value, Revision: rand.Text(), Expires: time.Now().Add(failure.Retention)})
+		if err != nil {
+			return storeFailed("write", err)
+		}
+		if stored {
+			return nil
+		}
+		items, err := j.store.Load(ctx, key)
+		if err != nil {
+			return storeFailed("read", err)
+		}
+		revision = items[key].Revision
+		index, err = checkpoint.DecodeIndex(items[key].Value)
+		if err != nil && revision != "" {
+			j.env.Log.Warn("a workflow goes on without being listed under its message", "message_id", j.message.ID, "error", err)
+			break
+		}
 	}
 	return nil
 }

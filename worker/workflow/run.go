@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
@@ -24,13 +22,14 @@ type run[S any] struct {
 
 // resume takes the workflow from wherever its checkpoint left it.
 func (r *run[S]) resume(ctx context.Context) error {
-	if err := r.load(ctx); err != nil || r.Status == checkpoint.Done {
+	if err := r.load(ctx); err != nil {
 		return err
 	}
-	if r.revision != "" && r.Status != checkpoint.Undone {
-		if err := r.checkFit(); err != nil {
-			return misdeployed("checkpoint-mismatch", fmt.Errorf("%w; redrive it to the code that began it, or settle its steps by hand and send it under a new key", err))
-		}
+	if err := r.checkFit(); err != nil || r.Status == checkpoint.Done {
+		return err
+	}
+	if err := r.index(ctx); err != nil {
+		return err
 	}
 	if r.Abort != nil {
 		if err := r.undoAll(ctx); err != nil {
@@ -48,21 +47,6 @@ func (r *run[S]) resume(ctx context.Context) error {
 		r.env.Log.Warn("a workflow resumes with another body than it began with; its state is still that of the first", "message_id", r.message.ID)
 	}
 	return r.advance(ctx)
-}
-
-// checkFit reports how the checkpoint differs from the code.
-func (r *run[S]) checkFit() error {
-	var stored []string
-	for _, step := range r.Steps {
-		stored = append(stored, step.Name)
-	}
-	if names := r.config.names(); !slices.Equal(stored, names) {
-		return fmt.Errorf("the workflow began with the steps [%s], and now has [%s]", strings.Join(stored, " "), strings.Join(names, " "))
-	}
-	if _, err := decodeState[S](r.State); err != nil {
-		return fmt.Errorf("the workflow's stored state no longer fits its type: %w", err)
-	}
-	return nil
 }
 
 func (r *run[S]) startGeneration(ctx context.Context) error {
@@ -88,6 +72,10 @@ func (r *run[S]) bodyDigest() string { return fmt.Sprintf("%x", sha256.Sum256(r.
 // and the start of the next, so a crash always leaves a record of which step was running.
 func (r *run[S]) advance(ctx context.Context) error {
 	for i, step := range r.config.Steps {
+		if i == len(r.Steps) {
+			// An appended step joins the checkpoint only now, so that until then older code can resume it.
+			r.Steps = append(r.Steps, checkpoint.Step{Name: step.Name, Status: checkpoint.StepPending})
+		}
 		progress := &r.Steps[i]
 		if progress.Status == checkpoint.StepDone || progress.Status == checkpoint.StepFailed && progress.Optional {
 			continue

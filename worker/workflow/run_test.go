@@ -175,9 +175,9 @@ func TestCheckpointThatNoLongerFitsTheCodeFailsAndIsKept(t *testing.T) {
 	type renamed struct{ Note, Path string }
 	nothing := func(context.Context, *workflow.Call, *renamed) error { return nil }
 	for text, change := range map[string]func(*rig){
-		"now has [a c]":     func(r *rig) { r.steps = []workflow.Step[state]{r.step("a"), r.step("c")} },
-		"now has [b a c]":   func(r *rig) { r.steps = []workflow.Step[state]{r.step("b"), r.step("a"), r.step("c")} },
-		"now has [a b c d]": func(r *rig) { r.steps = append(r.steps, r.step("d")) },
+		"now has [a c]":   func(r *rig) { r.steps = []workflow.Step[state]{r.step("a"), r.step("c")} },
+		"now has [b a c]": func(r *rig) { r.steps = []workflow.Step[state]{r.step("b"), r.step("a"), r.step("c")} },
+		"now has [a b]":   func(r *rig) { r.steps = r.steps[:2] },
 		`unknown field "trail"`: func(r *rig) {
 			r.config.Handler, _ = workflow.New(workflow.Config[renamed]{Steps: []workflow.Step[renamed]{
 				{Name: "a", Do: nothing}, {Name: "b", Do: nothing}, {Name: "c", Do: nothing},

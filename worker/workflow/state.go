@@ -24,7 +24,7 @@ func (c Config[S]) firstState(ctx context.Context, m *worker.Message) (state S, 
 // encodeState also reads the result back, so that a state which no later
 // delivery could resume from fails at the step that made it.
 func encodeState[S any](state *S) ([]byte, error) {
-	data, err := json.Marshal(state)
+	data, err := checkpoint.Marshal(state)
 	if len(data) > checkpoint.MaxState {
 		return nil, notKept("state-too-large", fmt.Errorf("the state has %d bytes and a checkpoint holds %d; keep large data elsewhere, and a reference to it in the state", len(data), checkpoint.MaxState))
 	}

@@ -43,7 +43,7 @@ func (r *run[S]) undoAll(ctx context.Context) error {
 		return nil
 	}
 	r.Status = checkpoint.Undoing
-	for i, step := range slices.Backward(r.config.Steps) {
+	for i, step := range slices.Backward(r.config.Steps[:len(r.Steps)]) {
 		progress := &r.Steps[i]
 		if step.Undo == nil || !progress.InEffect() || progress.Status == checkpoint.StepStuck && !r.redriven() {
 			continue

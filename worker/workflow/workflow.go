@@ -25,6 +25,11 @@ import (
 // Config describes a workflow whose steps share a state of type S. The state
 // passes from step to step as JSON of at most 180 KiB, and is stored unredacted.
 type Config[S any] struct {
+	// Name sets this workflow apart from others that a handler runs for the same
+	// message. One of them may have none. The name is a part of the checkpoint's
+	// key and of the steps' keys, so changing it starts work under way afresh.
+	Name string
+
 	// Start makes the first state, and must have no side effect. Nil decodes the
 	// body as [worker.JSON] does.
 	Start func(m *worker.Message) (S, error)
@@ -33,8 +38,8 @@ type Config[S any] struct {
 
 // Step is one side effect, and the way to take it back.
 type Step[S any] struct {
-	// Name is up to 64 letters, digits, - and _. Checkpoints hold it, so changing
-	// the names or their order fails the workflows that are under way.
+	// Name is up to 64 letters, digits, - and _. Checkpoints hold it: steps may
+	// be appended, but any other change fails the workflows that are under way.
 	Name string
 
 	// Do does the work. Its changes to state are kept only if it succeeds. A
@@ -75,13 +80,16 @@ func New[S any](config Config[S]) (worker.Handler, error) {
 		if env == nil || m.IdempotencyKey == "" {
 			return misdeployed("no-idempotency-key", errors.New("a workflow must be the handler of a worker that has Idempotency.Key and Store set"))
 		}
-		r := &run[S]{config: config, journal: newJournal(env, m)}
+		r := &run[S]{config: config, journal: newJournal(env, m, config.Name)}
 		return r.annotate(r.resume(ctx))
 	}, nil
 }
 
 func (c Config[S]) validate() error {
 	problems := []error{checkpoint.CheckSteps(c.names())}
+	if c.Name != "" && !checkpoint.IsPlainName(c.Name) {
+		problems = append(problems, fmt.Errorf("%q cannot name a workflow; use up to %d letters, digits, - and _", c.Name, checkpoint.MaxStepName))
+	}
 	for _, step := range c.Steps {
 		if step.Do == nil {
 			problems = append(problems, fmt.Errorf("step %q has no Do", step.Name))

@@ -134,6 +134,6 @@ func asJSON(text []byte) json.RawMessage {
 	case json.Valid(text) && utf8.Valid(text):
 		return text
 	}
-	quoted, _ := json.Marshal(string(text)) // a string always encodes
+	quoted, _ := checkpoint.Marshal(string(text)) // a string always encodes
 	return quoted
 }

@@ -3,6 +3,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -108,6 +109,14 @@ func Key(queue, idempotencyKey string) string {
 	return fmt.Sprintf("workflow/%s/%x", queue, sha256.Sum256([]byte(idempotencyKey)))
 }
 
+// NamedKey is Key for a workflow that may have a name.
+func NamedKey(queue, idempotencyKey, name string) string {
+	if name == "" {
+		return Key(queue, idempotencyKey)
+	}
+	return Key(queue, idempotencyKey) + "/" + name
+}
+
 // InEffect reports whether the step's work stands, or may.
 func (s Step) InEffect() bool {
 	switch s.Status {
@@ -141,7 +150,7 @@ func CheckSteps(names []string) error {
 		switch {
 		case name == "":
 			return fmt.Errorf("step %d of %d has no name", i+1, len(names))
-		case len(name) > MaxStepName || !plainName.MatchString(name):
+		case !IsPlainName(name):
 			return fmt.Errorf("%q cannot name a step; use up to %d letters, digits, - and _", name, MaxStepName)
 		case slices.Contains(names[:i], name):
 			return fmt.Errorf("two steps are named %q; give each its own name", name)
@@ -151,6 +160,9 @@ func CheckSteps(names []string) error {
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// IsPlainName reports whether name can be that of a step or a workflow.
+func IsPlainName(name string) bool { return len(name) <= MaxStepName && plainName.MatchString(name) }
 
 // Log adds to the error log, which keeps its first entry and its latest ones.
 func (c *Checkpoint) Log(entry Entry) {
@@ -169,7 +181,17 @@ func (c Checkpoint) logBytes() int {
 // Encode gives the stored form.
 func (c Checkpoint) Encode() ([]byte, error) {
 	c.Version = formatVersion
-	return json.Marshal(c)
+	return Marshal(c)
+}
+
+// Marshal is json.Marshal without the escapes for HTML, which would make markup
+// in a state six times as large.
+func Marshal(value any) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
 }
 
 // Decode reads the stored form.

@@ -1,0 +1,50 @@
+package workflow
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
+	"github.com/sqsward/sqsward/worker"
+)
+
+var errConflict = misdeployed("workflow-conflict", errors.New(
+	"another workflow has used this message's checkpoint, so this one was not run; give this one a Name of its own in its workflow.Config, and redrive the message"))
+
+// checkFit reports why this code cannot go on from the checkpoint.
+func (r *run[S]) checkFit() error {
+	if len(r.Steps) == 0 || r.Status == checkpoint.Undone {
+		return nil
+	}
+	var stored []string
+	for _, step := range r.Steps {
+		stored = append(stored, step.Name)
+	}
+	names := r.config.names()
+	if r.Status == checkpoint.Done {
+		if !slices.ContainsFunc(stored, func(name string) bool { return slices.Contains(names, name) }) {
+			return errConflict
+		}
+		return nil
+	}
+	if len(stored) > len(names) || !slices.Equal(stored, names[:len(stored)]) {
+		return mismatch(fmt.Errorf("the workflow began with the steps [%s], and now has [%s]", strings.Join(stored, " "), strings.Join(names, " ")))
+	}
+	if _, err := decodeState[S](r.State); err != nil {
+		return mismatch(fmt.Errorf("the workflow's stored state no longer fits its type: %w", err))
+	}
+	return nil
+}
+
+// mismatch is retried, because in a rolling deployment the next receive may
+// reach a worker whose code fits.
+func mismatch(err error) error {
+	return &failure.Note{
+		Err:   fmt.Errorf("%w; redrive it to the code that began it, or settle its steps by hand and send it under a new key", err),
+		Class: string(worker.ClassTransient),
+		Cause: "checkpoint-mismatch",
+	}
+}
