@@ -24,7 +24,7 @@ type Config struct {
 	// SNS replaces a notification with its Message. It adds the notification's
 	// attributes, and sns-message-id, sns-topic-arn and sns-subject.
 	SNS bool
-	// EventBridge replaces an event with its detail. It adds the attributes
+	// EventBridge replaces an event with its detail, which may be a string. It adds
 	// eventbridge-id, -source, -detail-type, -account, -region and -time.
 	EventBridge bool
 	// S3Events replaces an S3 notification with its one record. It adds the
@@ -55,11 +55,12 @@ func Unwrap(config Config) worker.Handler {
 
 // open takes off the outermost envelope, if there is one.
 func (c Config) open(ctx context.Context, m *worker.Message) (bool, error) {
-	body := bytes.TrimLeft(m.Body, " \t\r\n")
-	if bytes.HasPrefix(body, []byte("[")) && c.Fetch != nil {
-		return c.openPointer(ctx, m)
+	if c.Fetch != nil {
+		if target, ok := parsePointer(m); ok {
+			return true, c.openPointer(ctx, m, target)
+		}
 	}
-	switch fields := parseObject(body); {
+	switch fields := parseObject(m.Body); {
 	case c.SNS && isSNS(fields):
 		return true, openSNS(m, fields)
 	case c.EventBridge && isEventBridge(fields):

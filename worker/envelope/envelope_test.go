@@ -53,14 +53,16 @@ func text(value string) worker.Attribute { return worker.Attribute{Type: "String
 func TestEnvelopesComeOffHoweverTheyNest(t *testing.T) {
 	oldPointer := strings.Replace(pointer("order"), "software.amazon.payloadoffloading.PayloadS3Pointer", "com.amazon.sqs.javamessaging.MessageS3Pointer", 1)
 	for body, want := range map[string]string{
-		viaSNS(payload, ""):                 payload,
-		viaSNS("plain\ntext", ""):           "plain\ntext",
-		"\n " + viaEventBridge(payload):     payload,
-		viaSNS(viaEventBridge(payload), ""): payload,
-		viaEventBridge(viaSNS(payload, "")): payload,
-		viaSNS(s3Event, ""):                 record,
-		viaSNS(pointer("order"), ""):        payload,
-		oldPointer:                          payload,
+		viaSNS(payload, ""):                    payload,
+		viaSNS("plain\ntext", ""):              "plain\ntext",
+		"\n " + viaEventBridge(payload):        payload,
+		viaSNS(viaEventBridge(payload), ""):    payload,
+		viaEventBridge(viaSNS(payload, "")):    payload,
+		viaSNS(s3Event, ""):                    record,
+		viaSNS(pointer("order"), ""):           payload,
+		viaEventBridge(strconv.Quote(payload)): payload,
+		viaEventBridge(`"plain text"`):         "plain text",
+		oldPointer:                             payload,
 	} {
 		if m, err := unwrap(t, everything, body); err != nil || string(m.Body) != want {
 			t.Errorf("%s\ngave %s, %v", body, m.Body, err)
@@ -78,6 +80,7 @@ func TestLookalikesAreLeftAlone(t *testing.T) {
 		`{"source":"shop","detail":{"id":1}}`,
 		`{"Records":[{"eventSource":"aws:dynamodb"}]}`, `{"Records":[]}`, `{"Records":7}`,
 		`["a",{"s3BucketName":"payloads","s3Key":"order"}]`,
+		`{"s3BucketName":"payloads","s3Key":"order"}`,
 		`[1,2]`, `null`, `{`, `not JSON`, ``,
 	} {
 		if m, err := unwrap(t, everything, body); err != nil || string(m.Body) != body || m.Attributes != nil {
@@ -152,4 +155,20 @@ func ExampleUnwrap() {
 		fmt.Println(m.Attributes["eventbridge-detail-type"].Value, string(m.Body))
 	}
 	// Output: Order placed {"order":42}
+}
+
+func TestEveryClientsPointerIsFetched(t *testing.T) {
+	const bare = `{"s3BucketName":"payloads","s3Key":"order"}`
+	for _, attribute := range []string{"ExtendedPayloadSize", "SQSLargePayloadSize"} {
+		for _, body := range []string{bare, pointer("order"), payload} {
+			m := &worker.Message{Body: []byte(body), Attributes: map[string]worker.Attribute{attribute: {Type: "Number", Value: "39"}}}
+			if err := envelope.Unwrap(everything)(t.Context(), m); err != nil || string(m.Body) != payload {
+				t.Errorf("%s with %s gave %s, %v", body, attribute, m.Body, err)
+			}
+		}
+		m, err := unwrap(t, everything, viaSNS(bare, `"MessageAttributes":{"`+attribute+`":{"Type":"Number","Value":"39"}},`))
+		if _, kept := m.Attributes[attribute]; err != nil || string(m.Body) != payload || kept {
+			t.Errorf("inside SNS, %s gave %s, %v, %v", attribute, m.Body, m.Attributes, err)
+		}
+	}
 }

@@ -8,7 +8,7 @@ import (
 
 func isEventBridge(fields object) bool {
 	return fields.hasText("version", "id", "detail-type", "source", "account", "time", "region") &&
-		bytes.HasPrefix(fields["detail"], []byte("{"))
+		(bytes.HasPrefix(fields["detail"], []byte("{")) || fields.hasText("detail"))
 }
 
 func openEventBridge(m *worker.Message, fields object) {
@@ -16,5 +16,9 @@ func openEventBridge(m *worker.Message, fields object) {
 	for _, name := range []string{"id", "source", "detail-type", "account", "region", "time"} {
 		facts["eventbridge-"+name] = fields.text(name)
 	}
-	replace(m, fields["detail"], facts)
+	detail := fields["detail"]
+	if fields.hasText("detail") { // as EventBridge Scheduler sends it
+		detail = []byte(fields.text("detail"))
+	}
+	replace(m, detail, facts)
 }

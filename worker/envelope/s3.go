@@ -1,11 +1,13 @@
 package envelope
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 
 	"github.com/sqsward/sqsward/worker"
 )
@@ -49,31 +51,39 @@ func openS3Event(m *worker.Message, fields object) (bool, error) {
 	return true, nil
 }
 
-// openPointer follows ["CLASS", {"s3BucketName": …, "s3Key": …}].
-func (c Config) openPointer(ctx context.Context, m *worker.Message) (bool, error) {
-	target, ok := parsePointer(m.Body)
-	if !ok {
-		return false, nil
-	}
+// sizeAttributes mark a message as an extended client's pointer.
+var sizeAttributes = []string{"ExtendedPayloadSize", "SQSLargePayloadSize"}
+
+func (c Config) openPointer(ctx context.Context, m *worker.Message, target object) error {
 	bucket, key := target.text("s3BucketName"), target.text("s3Key")
 	if bucket == "" || key == "" {
-		return false, refuse("bad-envelope", errors.New("the S3 pointer lacks s3BucketName or s3Key"))
+		return refuse("bad-envelope", errors.New("the S3 pointer lacks s3BucketName or s3Key"))
 	}
 	payload, err := c.Fetch(ctx, bucket, key)
 	if err != nil {
-		return false, err
+		return err
 	}
 	replace(m, payload, nil)
 	// A handler that uses an extended client would take these to mean a pointer.
-	delete(m.Attributes, "ExtendedPayloadSize")
-	delete(m.Attributes, "SQSLargePayloadSize")
-	return true, nil
+	for _, name := range sizeAttributes {
+		delete(m.Attributes, name)
+	}
+	return nil
 }
 
-func parsePointer(body []byte) (object, bool) {
+// parsePointer reads ["CLASS", {"s3BucketName": …, "s3Key": …}]. Some clients send
+// the object alone, and only their size attribute tells it from a user's own JSON.
+func parsePointer(m *worker.Message) (object, bool) {
+	if !bytes.HasPrefix(bytes.TrimSpace(m.Body), []byte("[")) {
+		if !slices.ContainsFunc(sizeAttributes, func(name string) bool { return m.Attributes[name].Value != "" }) {
+			return nil, false
+		}
+		target := parseObject(m.Body)
+		return target, target["s3BucketName"] != nil || target["s3Key"] != nil
+	}
 	var pair []json.RawMessage
 	var class string
-	if json.Unmarshal(body, &pair) != nil || len(pair) != 2 || json.Unmarshal(pair[0], &class) != nil {
+	if json.Unmarshal(m.Body, &pair) != nil || len(pair) != 2 || json.Unmarshal(pair[0], &class) != nil {
 		return nil, false
 	}
 	known := class == "software.amazon.payloadoffloading.PayloadS3Pointer" || class == "com.amazon.sqs.javamessaging.MessageS3Pointer"
