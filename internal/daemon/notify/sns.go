@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
+	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
@@ -56,9 +58,16 @@ func (t topic) send(ctx context.Context, notices []notice) (int, error) {
 
 func refusedForGood(err error) bool {
 	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
+	if !ok || isThrottle(err) {
 		return false
 	}
 	status := response.HTTPStatusCode()
 	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+}
+
+// isThrottle goes by the code's words too: the SDK's list lacks SNS's own
+// Throttled, and the KMSThrottling of an encrypted topic.
+func isThrottle(err error) bool {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && strings.Contains(refusal.ErrorCode(), "Throttl") || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
