@@ -39,6 +39,12 @@ func (d *decoder) scalar(target reflect.Value, f configspec.Field, n *node, path
 	if err == nil {
 		err = checkBounds(target, f)
 	}
+	if doubt := human.DurationDoubt(text); doubt != "" && configspec.TypeName(target.Type()) == "duration" {
+		if err != nil {
+			return fmt.Errorf("%q %w; it %s", text, err, doubt)
+		}
+		d.warnf("%s: %s: %q %s", n.origin, f.Key, text, doubt)
+	}
 	switch {
 	case err == nil:
 		return nil

@@ -86,28 +86,35 @@ func (f *keyFlag) Type() string {
 // durationFlag declares a flag that is no configuration key, but is read like one.
 func durationFlag(cmd *cobra.Command, target *time.Duration, name string, value time.Duration, help string) {
 	*target = value
-	cmd.Flags().Var((*durationValue)(target), name, help)
+	cmd.Flags().Var(durationValue{target, name, cmd}, name, help)
 }
 
-type durationValue time.Duration
+type durationValue struct {
+	target *time.Duration
+	name   string
+	cmd    *cobra.Command
+}
 
-func (d *durationValue) Set(text string) error {
+func (d durationValue) Set(text string) error {
 	parsed, err := human.ParseDuration(text)
 	if err != nil {
 		return fmt.Errorf("it %w", err) // pflag has quoted the text
 	}
-	*d = durationValue(parsed)
+	if doubt := human.DurationDoubt(text); doubt != "" {
+		d.cmd.PrintErrf("warning: --%s: %q %s\n", d.name, text, doubt)
+	}
+	*d.target = parsed
 	return nil
 }
 
-func (d *durationValue) String() string {
-	if *d == 0 {
+func (d durationValue) String() string {
+	if *d.target == 0 {
 		return "0" // which pflag leaves out of the help
 	}
-	return termtext.Duration(time.Duration(*d))
+	return termtext.Duration(*d.target)
 }
 
-func (*durationValue) Type() string { return "duration" }
+func (durationValue) Type() string { return "duration" }
 
 func (a *app) addJSON(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.json, "json", false, "Print JSON.")

@@ -62,6 +62,17 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 }
 
+// DurationDoubt says how a duration that ParseDuration takes may have been meant
+// otherwise, or gives "". A capital M is a month in many programs, but not in 1H30M.
+func DurationDoubt(text string) string {
+	match := quantityPattern.FindStringSubmatch(strings.TrimSpace(text))
+	if match == nil || match[0] != strings.TrimSpace(text) || match[2] != "M" {
+		return ""
+	}
+	months, _ := strconv.ParseFloat(match[1], 64)
+	return fmt.Sprintf("is read as minutes, not months: write %sm for minutes, or %gd for months", match[1], 30*months)
+}
+
 // scale multiplies a decimal number by a unit, and reports whether it fits.
 func scale(number string, unit int64) (int64, bool) {
 	x, err := strconv.ParseFloat(number, 64)
