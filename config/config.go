@@ -22,7 +22,7 @@ type Config struct {
 	Log         Log    `key:"log"`
 	Worker
 	// Queues is the list as written. Selected gives the queues to act on.
-	Queues    []Queue   `key:"queues" help:"Several queues. An entry takes the top-level value of each worker key that it leaves out."`
+	Queues    []Queue   `key:"queues" help:"Several queues. An entry takes the top-level value of each worker, alarms and notify key that it leaves out."`
 	Setup     Setup     `key:"setup"`
 	Alarms    Alarms    `key:"alarms"`
 	Store     Store     `key:"store"`

@@ -35,6 +35,8 @@ type scope struct {
 	path   string // its full key, such as queues[1].retry
 	// inherited holds the keys whose values a queue's entry took from the top level.
 	inherited map[string]bool
+	// present lists the optional sections that exist even if no key in them has a value.
+	present []string
 }
 
 func (s scope) enter(key string) scope {
@@ -91,7 +93,7 @@ func (d *decoder) section(v reflect.Value, s scope) {
 		switch {
 		case !configspec.IsSection(f.Type):
 			d.leaf(target, withDerivedDefault(v, f), inner)
-		case f.Type.Kind() != reflect.Pointer || inner.strongest() > rankDefault:
+		case f.Type.Kind() != reflect.Pointer || inner.strongest() > rankDefault || slices.Contains(s.present, inner.prefix):
 			d.section(allocate(target), inner)
 		}
 	}
@@ -210,13 +212,7 @@ func (d *decoder) entry(target reflect.Value, n *node, path string) {
 	values, cleared := d.flatten(n, target.Type(), path)
 	s := scope{values: values, path: path}
 	if isQueue {
-		s.inherited = map[string]bool{}
-		for _, f := range configspec.Leaves(workerType) {
-			leftOut := values[f.Key] == nil && !slices.Contains(cleared, f.Key)
-			if top := d.top[f.Key]; top != nil && (leftOut || top.origin.rank > rankEntry) {
-				s.values[f.Key], s.inherited[f.Key] = top, true
-			}
-		}
+		d.inherit(&s, cleared)
 	}
 	d.section(target, s)
 }

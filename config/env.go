@@ -12,7 +12,11 @@ import (
 	"github.com/sqsward/sqsward/internal/text/human"
 )
 
-const fileVariable = configspec.EnvPrefix + "CONFIG"
+const (
+	fileVariable = configspec.EnvPrefix + "CONFIG"
+	// textVariable holds a whole configuration, for a container that has no file.
+	textVariable = configspec.EnvPrefix + "CONFIG_TEXT"
+)
 
 func parseEnviron(environ []string) map[string]string {
 	env := make(map[string]string, len(environ))
@@ -40,7 +44,7 @@ func (d *decoder) envLayer() layer {
 		upper := strings.ToUpper(name)
 		key, known := keys[upper]
 		switch {
-		case !strings.HasPrefix(upper, configspec.EnvPrefix) || name == fileVariable || strings.TrimSpace(env[name]) == "":
+		case !strings.HasPrefix(upper, configspec.EnvPrefix) || name == fileVariable || name == textVariable || strings.TrimSpace(env[name]) == "":
 		case !known:
 			d.warnf("%s is not a setting and is ignored%s", name, human.Hint(upper, slices.Sorted(maps.Keys(keys))))
 		case values[key] != nil:

@@ -14,14 +14,17 @@ import (
 )
 
 func (d *decoder) fileLayer(path string) (layer, error) {
-	if path == "" {
-		return nil, nil
-	}
 	text, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
 	return d.textLayer(text, formatOf(path, text), origin{rank: rankFile, name: path})
+}
+
+// variableLayer reads a file's text from a variable. A shell's $(cat FILE) keeps a byte order mark.
+func (d *decoder) variableLayer(text string) (layer, error) {
+	text = strings.TrimPrefix(text, "\ufeff")
+	return d.textLayer(text, formatOf("", text), origin{rank: rankFile, name: textVariable})
 }
 
 func (d *decoder) textLayer(text, format string, file origin) (layer, error) {

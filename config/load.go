@@ -16,7 +16,7 @@ import (
 // nothing of the process that it is not handed.
 type Sources struct {
 	// File is the configuration file. If it is empty SQSWARD_CONFIG names it,
-	// or else it is looked for in Dir.
+	// or SQSWARD_CONFIG_TEXT holds its text, or else it is looked for in Dir.
 	File string
 	// Dir is searched for sqsward.yaml, .yml, .json, .toml or .env. Empty means no search.
 	Dir string
@@ -46,10 +46,17 @@ func Load(sources Sources) (*Config, error) {
 	cfg := &Config{file: cmp.Or(sources.File, strings.TrimSpace(d.env[fileVariable]))}
 	var file layer
 	var unread, err error
-	if cfg.file == "" && sources.Dir != "" {
-		cfg.file, unread = configspec.Find(sources.Dir)
+	switch text := d.env[textVariable]; {
+	case strings.TrimSpace(text) == "":
+		if cfg.file == "" && sources.Dir != "" {
+			cfg.file, unread = configspec.Find(sources.Dir)
+		}
+	case cfg.file != "":
+		d.warnf("%s is ignored, because the file %s is named too", textVariable, cfg.file)
+	default:
+		file, unread = d.variableLayer(text)
 	}
-	if unread == nil {
+	if unread == nil && cfg.file != "" {
 		file, unread = d.fileLayer(cfg.file)
 	}
 	layers := []layer{file, d.envLayer(), d.flagLayer(sources.Flags)}

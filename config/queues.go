@@ -1,10 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/configspec"
 )
 
 // Queue is one queue with the settings of its worker.
@@ -13,6 +16,49 @@ type Queue struct {
 	Weight   int    `key:"weight" default:"1" min:"1" max:"1000" help:"Share of the concurrency among backlogged queues of one priority."`
 	Priority int    `key:"priority" default:"0" help:"A queue with a higher priority is served first."`
 	Worker
+	// Alarms and Notify are nil unless the entry has keys of its own in them.
+	// [Config.AlarmsOf] and [Config.NotifyOf] give what applies.
+	Alarms *Alarms `key:"alarms"`
+	Notify *Notify `key:"notify"`
+}
+
+// AlarmsOf gives the settings of a queue's alarms.
+func (c *Config) AlarmsOf(q Queue) Alarms { return *cmp.Or(q.Alarms, &c.Alarms) }
+
+// NotifyOf says who is told about a queue's failures.
+func (c *Config) NotifyOf(q Queue) Notify { return *cmp.Or(q.Notify, &c.Notify) }
+
+// optionalSections are the pointers of a Queue.
+var optionalSections = []string{"alarms", "notify"}
+
+// has reports whether the entry has its own value of a key or section.
+func (q *Queue) has(key string) bool {
+	switch {
+	case within(key, "alarms"):
+		return q.Alarms != nil
+	case within(key, "notify"):
+		return q.Notify != nil
+	}
+	return key != "" && slices.ContainsFunc(configspec.Leaves(workerType), func(f configspec.Field) bool { return within(f.Key, key) })
+}
+
+// inherit gives a queue's entry the top-level values of the keys that it leaves
+// out. Those that it cleared get their defaults.
+func (d *decoder) inherit(s *scope, cleared []string) {
+	written := slices.Concat(slices.Collect(maps.Keys(s.values)), cleared)
+	leaves := configspec.Leaves(workerType)
+	for _, section := range optionalSections {
+		if slices.ContainsFunc(written, func(key string) bool { return within(key, section) }) {
+			s.present = append(s.present, section)
+			leaves = append(leaves, slices.DeleteFunc(configspec.Leaves(queueType), func(f configspec.Field) bool { return !within(f.Key, section) })...)
+		}
+	}
+	s.inherited = map[string]bool{}
+	for _, f := range leaves {
+		if top := d.top[f.Key]; top != nil && (!slices.Contains(written, f.Key) || top.origin.rank > rankEntry) {
+			s.values[f.Key], s.inherited[f.Key] = top, true
+		}
+	}
 }
 
 // Selected gives the queues to act on. If the key queue is set, that is its
@@ -33,15 +79,19 @@ func (c *Config) Selected() []Queue {
 	return []Queue{{Queue: c.Queue, Weight: 1, Worker: c.Worker}}
 }
 
-// selectedPaths says where the worker keys of the selected queues lie. The top level is "".
-func (c *Config) selectedPaths() (paths []string) {
+// selectedPaths says where the selected queues get a key or section from.
+func (c *Config) selectedPaths(key string) (paths []string) {
 	for i, entry := range c.Queues {
-		if c.Queue == "" || sameQueue(entry.Queue, c.Queue) {
-			paths = append(paths, fmt.Sprintf("queues[%d]", i))
+		switch {
+		case c.Queue != "" && !sameQueue(entry.Queue, c.Queue):
+		case entry.has(key):
+			paths = append(paths, fmt.Sprintf("queues[%d].%s", i, key))
+		default:
+			paths = append(paths, key)
 		}
 	}
 	if len(paths) == 0 {
-		return []string{""}
+		return []string{key}
 	}
 	return paths
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // RequireSecrets reports each ${NAME} that is unset in the given keys or
-// sections, such as "notify", or in any if none is given. A worker key, such as
-// "handler", stands for that of each queue in [Config.Selected].
+// sections, such as "notify", or in any if none is given. A key that a queue can
+// have, such as "handler", stands for that of each queue in [Config.Selected].
 //
 // Call it before using a secret key of a Config that was loaded with
 // [Sources.AllowUnsetSecrets]. For any other Config nothing is unset.
@@ -23,16 +23,10 @@ func (c *Config) RequireSecrets(keys ...string) error {
 	}
 	for _, key := range keys {
 		isIn := func(f configspec.Field) bool { return within(f.Key, key) }
-		switch {
-		case !slices.ContainsFunc(configspec.Leaves(configType), isIn):
+		if !slices.ContainsFunc(configspec.Leaves(configType), isIn) {
 			return fmt.Errorf("%q is not a key or a section", key)
-		case key != "" && slices.ContainsFunc(configspec.Leaves(workerType), isIn):
-			for _, worker := range c.selectedPaths() {
-				paths = append(paths, join(worker, key))
-			}
-		default:
-			paths = append(paths, key)
 		}
+		paths = append(paths, c.selectedPaths(key)...)
 	}
 	var needed faults
 	for _, f := range c.unset {

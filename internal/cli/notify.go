@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +53,9 @@ func (a *app) printNotifyTrials(trials []daemon.Trial) error {
 			outcome = a.stdout.good.Render("sent")
 		} else if trial.Error != "" {
 			outcome = a.stdout.bad.Render("failed:") + " " + termtext.Line(trial.Error)
+		}
+		if len(trial.Queues) > 0 {
+			outcome += " (for " + strings.Join(trial.Queues, ", ") + ")"
 		}
 		fmt.Fprintf(a.stdout, "%-9s %s\n", trial.Target, outcome)
 	}

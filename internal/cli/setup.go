@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/provision"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -89,8 +91,13 @@ func (a *app) reportChanges(changes []plan.Change, err error) error {
 }
 
 func (a *app) warnIfUnheard(changes []plan.Change) {
+	unheard := func(q config.Queue) bool { return len(a.cfg.AlarmsOf(q).Subscribe) == 0 }
+	queues := a.cfg.Selected()
+	if len(queues) == 0 {
+		queues = []config.Queue{{}} // only a dead-letter queue is named
+	}
 	for _, change := range changes {
-		if change.Resource == "topic" && change.Action == plan.Create && len(a.cfg.Alarms.Subscribe) == 0 {
+		if change.Resource == "topic" && change.Action == plan.Create && slices.ContainsFunc(queues, unheard) {
 			a.warnf("nobody hears the alarms yet: run sqsward alarms apply with --subscribe you@example.com")
 			return
 		}

@@ -2,8 +2,10 @@ package daemon
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,35 +21,60 @@ type Trial struct {
 	Target string `json:"target"`
 	Sent   bool   `json:"sent"`
 	Error  string `json:"error,omitempty"`
+	// Queues are those that the target serves, unless it serves all.
+	Queues []string `json:"queues,omitempty"`
 }
 
-func notifyTargets(ctx context.Context, cfg *config.Config, finder target.Finder) ([]notify.Target, error) {
+// channels are the targets of all queues, each once.
+type channels struct {
+	targets []notify.Target
+	keys    []string   // the settings that tell each target from the others
+	queues  [][]string // those that each target serves
+	routes  []notify.Route
+}
+
+// findChannels gives a route for each of queues.
+func findChannels(ctx context.Context, cfg *config.Config, finder target.Finder, queues []config.Queue) (*channels, error) {
 	if err := cfg.RequireSecrets("notify"); err != nil {
 		return nil, problem.Invalid(err)
 	}
-	var targets []notify.Target
+	c := &channels{}
 	// Notices are rare, so a kept connection would only go stale.
-	settings, transport := cfg.Notify, &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if t := settings.Telegram; t.ChatID != "" {
-		if t.Token == "" {
-			return nil, problem.Invalidf("notify.telegram.token is missing, though chat_id is set: put the one from @BotFather in SQSWARD_NOTIFY_TELEGRAM_TOKEN")
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	for _, queue := range queues {
+		settings, name := cfg.NotifyOf(queue), target.AddressOf(queue.Queue).Name
+		c.routes = append(c.routes, notify.Route{PermanentRun: settings.PermanentRun})
+		if t := settings.Telegram; t.ChatID != "" {
+			if t.Token == "" {
+				return nil, problem.Invalidf("notify.telegram.token is missing, though chat_id is set: put the one from @BotFather in SQSWARD_NOTIFY_TELEGRAM_TOKEN")
+			}
+			c.add(name, t, notify.Telegram(transport, t.APIURL, t.Token, t.ChatID))
 		}
-		targets = append(targets, notify.Telegram(transport, t.APIURL, t.Token, t.ChatID))
-	}
-	if url := settings.Slack.WebhookURL; url != "" {
-		targets = append(targets, notify.Slack(transport, url))
-	}
-	if w := settings.Webhook; w.URL != "" {
-		targets = append(targets, notify.Webhook(transport, w.URL, w.Headers))
-	}
-	if topic := settings.SNS.TopicARN; topic != "" {
-		cfg, err := finder.AWS(ctx)
-		if err != nil {
-			return nil, err
+		if s := settings.Slack; s.WebhookURL != "" {
+			c.add(name, s, notify.Slack(transport, s.WebhookURL))
 		}
-		targets = append(targets, notify.SNS(cfg, topic))
+		if w := settings.Webhook; w.URL != "" {
+			c.add(name, w, notify.Webhook(transport, w.URL, w.Headers))
+		}
+		if s := settings.SNS; s.TopicARN != "" {
+			cfg, err := finder.AWS(ctx)
+			if err != nil {
+				return nil, err
+			}
+			c.add(name, s, notify.SNS(cfg, s.TopicARN))
+		}
 	}
-	return targets, nil
+	return c, nil
+}
+
+// add puts a target on the last route.
+func (c *channels) add(queue string, settings any, t notify.Target) {
+	key := fmt.Sprintf("%#v", settings)
+	if !slices.Contains(c.keys, key) {
+		c.targets, c.keys, c.queues = append(c.targets, t), append(c.keys, key), append(c.queues, nil)
+	}
+	i, route := slices.Index(c.keys, key), &c.routes[len(c.routes)-1]
+	route.Targets, c.queues[i] = append(route.Targets, i), append(c.queues[i], queue)
 }
 
 func noticeHost() string {
@@ -56,13 +83,17 @@ func noticeHost() string {
 }
 
 func startNotifier(draining context.Context, d *Daemon) error {
-	targets, err := notifyTargets(draining, d.cfg, d.finder)
-	if err != nil || len(targets) == 0 {
+	var queues []config.Queue
+	for _, q := range d.Queues {
+		queues = append(queues, q.Settings)
+	}
+	c, err := findChannels(draining, d.cfg, d.finder, queues)
+	if err != nil || len(c.targets) == 0 {
 		return err
 	}
-	notifier := notify.New(targets, d.cfg.Notify.PermanentRun, d.Log)
-	for _, q := range d.Queues {
-		q.OnEvent(notifier.Watch(notify.Source{Queue: q.Name(), Region: q.AWS.Region, Host: noticeHost()}))
+	notifier := notify.New(c.targets, d.Log)
+	for i, q := range d.Queues {
+		q.OnEvent(notifier.Watch(notify.Source{Queue: q.Name(), Region: q.AWS.Region, Host: noticeHost()}, c.routes[i]))
 	}
 	d.flushLast(draining, func(running context.Context) {
 		select {
@@ -76,18 +107,29 @@ func startNotifier(draining context.Context, d *Daemon) error {
 
 // TryNotices sends a test notice to each configured target. Base is as Process.AWS.
 func TryNotices(ctx context.Context, cfg *config.Config, base *aws.Config, dryRun bool) ([]Trial, error) {
-	targets, err := notifyTargets(ctx, cfg, target.NewFinder(cfg, base))
+	queues := cfg.Selected()
+	if len(queues) == 0 {
+		queues = []config.Queue{{}} // the top-level targets need no queue
+	}
+	c, err := findChannels(ctx, cfg, target.NewFinder(cfg, base), queues)
 	if err != nil {
 		return nil, err
 	}
-	if len(targets) == 0 {
+	if len(c.targets) == 0 {
 		return nil, problem.Invalidf("no target is set: set notify.telegram.token and chat_id, notify.slack.webhook_url, notify.webhook.url or notify.sns.topic_arn")
 	}
-	source := notify.Source{Queue: target.AddressOf(cfg.Queue).Name, Host: noticeHost()}
-	trials := make([]Trial, len(targets))
+	trials := make([]Trial, len(c.targets))
 	var sending sync.WaitGroup
-	for i, target := range targets {
-		if trials[i].Target = target.Name(); dryRun {
+	for i, target := range c.targets {
+		trials[i].Target = target.Name()
+		if len(c.queues[i]) < len(queues) {
+			trials[i].Queues = c.queues[i]
+		}
+		source := notify.Source{Host: noticeHost()}
+		if len(c.queues[i]) == 1 {
+			source.Queue = c.queues[i][0]
+		}
+		if dryRun {
 			continue
 		}
 		sending.Go(func() {

@@ -28,7 +28,7 @@ func (o *Ops) WriteTemplate(w io.Writer, template func(io.Writer, provision.Stac
 func (o *Ops) stack() (provision.Stack, error) {
 	stack := provision.Stack{Table: o.records.site.Table}
 	for _, queue := range o.cfg.Selected() {
-		spec, err := o.spec(target.AddressOf(queue.Queue), target.AddressOf(o.cfg.DLQ), false)
+		spec, err := o.spec(queue, target.AddressOf(o.cfg.DLQ), false)
 		if err != nil {
 			return stack, err
 		}
@@ -85,12 +85,15 @@ func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _
 }
 
 func (o *Ops) features(table, tableRegion string) provision.Features {
-	features := provision.Features{Table: table, TableRegion: tableRegion, NotifyTopic: o.cfg.Notify.SNS.TopicARN, TaskProtection: o.cfg.ECS.Protection}
+	features := provision.Features{Table: table, TableRegion: tableRegion, TaskProtection: o.cfg.ECS.Protection}
 	if metrics := o.cfg.Telemetry.CloudWatch; metrics.Mode == "api" {
 		features.MetricsNamespace = metrics.Namespace
 	}
 	for _, queue := range o.cfg.Selected() {
 		features.Buckets = append(features.Buckets, queue.Body.S3Pointers.Buckets...)
+		if topic := o.cfg.NotifyOf(queue).SNS.TopicARN; topic != "" {
+			features.NotifyTopics = append(features.NotifyTopics, topic)
+		}
 	}
 	return features
 }

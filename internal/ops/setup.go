@@ -87,7 +87,7 @@ func (o *Ops) changeEach(ctx context.Context, dryRun bool, do func(*target.Queue
 	changes := []plan.Change{}
 	o, dlq := o.sources()
 	err := o.finder.Each(ctx, func(t *target.Queue) error {
-		spec, err := o.spec(t.Address, dlq, dryRun)
+		spec, err := o.spec(t.Settings, dlq, dryRun)
 		if err != nil {
 			return err
 		}
@@ -99,8 +99,8 @@ func (o *Ops) changeEach(ctx context.Context, dryRun bool, do func(*target.Queue
 }
 
 // spec is what the configuration asks of one source queue.
-func (o *Ops) spec(queue, dlq queueinfo.Address, dryRun bool) (provision.Spec, error) {
-	settings := o.cfg.Setup
+func (o *Ops) spec(entry config.Queue, dlq queueinfo.Address, dryRun bool) (provision.Spec, error) {
+	queue, settings, watch := target.AddressOf(entry.Queue), o.cfg.Setup, o.cfg.AlarmsOf(entry)
 	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
 	if differ(queue.Region, dlq.Region) || differ(queue.Account, dlq.Account) {
 		return provision.Spec{}, problem.Hintf(problem.CheckDLQ, "a dead-letter queue must be in the account and Region of its source")
@@ -111,8 +111,8 @@ func (o *Ops) spec(queue, dlq queueinfo.Address, dryRun bool) (provision.Spec, e
 		Retention: settings.Retention, DLQRetention: settings.DLQRetention,
 		KMSKey: settings.KMSKey, ContentDedup: settings.ContentDedup,
 		Alarms: &alarms.Config{
-			Topic: o.cfg.Alarms.Topic, Subscribers: o.cfg.Alarms.Subscribe, MaxAge: o.cfg.Alarms.MaxAge,
-			NoDashboard: !o.cfg.Alarms.Dashboard, DryRun: dryRun,
+			Topic: watch.Topic, Subscribers: watch.Subscribe, MaxAge: watch.MaxAge,
+			NoDashboard: !watch.Dashboard, DryRun: dryRun,
 		},
 	}, nil
 }

@@ -21,15 +21,21 @@ type Target interface {
 
 // Notifier sends notices in the background, to each target at its own pace.
 type Notifier struct {
-	permanentRun int
-	filters      []*filter
-	outboxes     []*outbox
+	filters  []*filter
+	outboxes []*outbox
 }
 
-// New returns a notifier. Unless permanentRun is zero, that many permanent
-// failures in a row get a notice of their own.
-func New(targets []Target, permanentRun int, log *slog.Logger) *Notifier {
-	n := &Notifier{permanentRun: permanentRun}
+// Route says who is told about one queue.
+type Route struct {
+	// Targets are positions in the notifier's list. Queues that share a target share its rate limit.
+	Targets []int
+	// PermanentRun is how many permanent failures in a row get a notice of their own. Zero is never.
+	PermanentRun int
+}
+
+// New returns a notifier.
+func New(targets []Target, log *slog.Logger) *Notifier {
+	n := &Notifier{}
 	for _, target := range targets {
 		n.outboxes = append(n.outboxes, newOutbox(target, log))
 	}
@@ -38,10 +44,10 @@ func New(targets []Target, permanentRun int, log *slog.Logger) *Notifier {
 
 // Watch returns the listener for one queue's events, which never blocks. Call
 // it for every queue before any worker runs.
-func (n *Notifier) Watch(source Source) func(worker.Event) {
-	s := newFilter(source, n.permanentRun, func(news notice) {
-		for _, box := range n.outboxes {
-			box.add(news)
+func (n *Notifier) Watch(source Source, route Route) func(worker.Event) {
+	s := newFilter(source, route.PermanentRun, func(news notice) {
+		for _, i := range route.Targets {
+			n.outboxes[i].add(news)
 		}
 	})
 	n.filters = append(n.filters, s)

@@ -33,7 +33,7 @@ func forEach(t *testing.T, services map[string]func(*testing.T) (*service, Targe
 
 func newNotifier(targets ...Target) (*Notifier, *strings.Builder) {
 	var log strings.Builder
-	return New(targets, 25, slog.New(slog.NewTextHandler(&log, nil))), &log
+	return New(targets, slog.New(slog.NewTextHandler(&log, nil))), &log
 }
 
 func closeWithin(n *Notifier, d time.Duration) error {
@@ -54,7 +54,7 @@ func TestMarkupInAnErrorStaysText(t *testing.T) {
 		n, _ := newNotifier(target)
 		e := failed("<b>bold")
 		e.Error = "<!channel> </pre><a href='x'>&amp; *_[\nNext: rm -rf"
-		n.Watch(jobs)(e)
+		watchAll(n, jobs)(e)
 		mustClose(t, n)
 		want := "Error: <!channel> </pre><a href='x'>&amp; *_[\\nNext: rm -rf\nNext: sqsward dlq show m-1"
 		if got := s.shown(); len(got) != 1 || !strings.Contains(got[0], want) || !strings.Contains(got[0], "Cause: <b>bold") {
@@ -67,7 +67,7 @@ func TestTheLongestNoticesFitAndKeepTheirCommand(t *testing.T) {
 	for _, filler := range []string{"&", "😀", "\x00"} {
 		forEach(t, chatServices, func(t *testing.T, s *service, target Target) {
 			n, _ := newNotifier(target)
-			observe := n.Watch(jobs)
+			observe := watchAll(n, jobs)
 			for i := range 20 {
 				e := failed(fmt.Sprint(i, strings.Repeat(filler, 80)))
 				e.Error, e.Step = strings.Repeat(filler, 5000), strings.Repeat(filler, 5000)
@@ -86,7 +86,7 @@ func TestManyQueuesKeepToAChatsRateAndLoseNothing(t *testing.T) {
 	forEach(t, chatServices, func(t *testing.T, s *service, target Target) {
 		n, _ := newNotifier(target)
 		for i := range 300 {
-			n.Watch(Source{Queue: fmt.Sprint("q", i)})(failed("a"))
+			watchAll(n, Source{Queue: fmt.Sprint("q", i)})(failed("a"))
 			time.Sleep(300 * time.Millisecond)
 		}
 		time.Sleep(time.Minute)
@@ -109,7 +109,7 @@ func TestA429IsWaitedOutEvenInAHurry(t *testing.T) {
 			return n == 1
 		}
 		n, _ := newNotifier(target)
-		n.Watch(jobs)(failed("a"))
+		watchAll(n, jobs)(failed("a"))
 		n.Hurry()
 		time.Sleep(time.Minute)
 		mustClose(t, n)
@@ -129,7 +129,7 @@ func TestAWaitThatOutlastsOurPatienceStillEndsInATry(t *testing.T) {
 			return n == 1
 		}
 		n, _ := newNotifier(target)
-		n.Watch(jobs)(failed("a"))
+		watchAll(n, jobs)(failed("a"))
 		time.Sleep(time.Hour)
 		mustClose(t, n)
 		if len(s.shown()) != 1 || s.requests[1].Sub(s.requests[0]) != 20*time.Minute {
@@ -149,7 +149,7 @@ func TestAStopTriesAgainAtOnceAndSendsTheDigest(t *testing.T) {
 			return down
 		}
 		n, _ := newNotifier(target)
-		observe := n.Watch(jobs)
+		observe := watchAll(n, jobs)
 		observe(failed("a"))
 		observe(failed("a"))
 		time.Sleep(time.Until(back))
@@ -169,7 +169,7 @@ func TestARefusalIsNotRepeatedAndItsLogLineHasNoSecret(t *testing.T) {
 				return true
 			}
 			n, log := newNotifier(target)
-			n.Watch(jobs)(failed("a"))
+			watchAll(n, jobs)(failed("a"))
 			time.Sleep(time.Hour)
 			mustClose(t, n)
 			if len(s.requests) != 1 || !strings.Contains(log.String(), fmt.Sprint("answered ", status)) || strings.Contains(log.String(), "hush") {
@@ -186,7 +186,7 @@ func TestADeadTargetHoldsUpNeitherTheWorkerNorAnotherTargetNorTheStop(t *testing
 		n, log := newNotifier(target, other)
 		began := time.Now()
 		for i := range 3 * maxWaiting {
-			n.Watch(Source{Queue: fmt.Sprint("q", i)})(failed("a"))
+			watchAll(n, Source{Queue: fmt.Sprint("q", i)})(failed("a"))
 			synctest.Wait()
 		}
 		if time.Since(began) != 0 || len(live.shown()) != 3*maxWaiting || len(n.outboxes[0].waiting) != maxWaiting {
@@ -228,16 +228,22 @@ func TestAGroupThatBecameASupergroupIsFollowed(t *testing.T) {
 }
 
 func TestSNSGetsTextAndAttributesOnceThrottlingEnds(t *testing.T) {
+	for _, code := range []string{"Throttling", "Throttled", "KMSThrottling"} {
+		t.Run(code, func(t *testing.T) { publishThrough(t, &emulator.Error{Status: 400, Code: code}) })
+	}
+}
+
+func publishThrough(t *testing.T, throttling *emulator.Error) {
 	synctest.Test(t, func(t *testing.T) {
 		emu := emulatortest.Start(t, emulator.Options{})
 		made, err := sns.NewFromConfig(emu.AWSConfig()).CreateTopic(t.Context(), &sns.CreateTopicInput{Name: new("on-call")})
 		if err != nil {
 			t.Fatal(err)
 		}
-		emu.SetFaults(func(emulator.Call) emulator.Fault { return emulator.Fault{Err: emulator.ErrThrottled} })
+		emu.SetFaults(func(emulator.Call) emulator.Fault { return emulator.Fault{Err: throttling} })
 		n, _ := newNotifier(SNS(emu.AWSConfig(), *made.TopicArn))
 		queue := strings.Repeat("q", 80)
-		n.Watch(Source{Queue: queue})(happened(worker.EventBreakerOpened))
+		watchAll(n, Source{Queue: queue})(happened(worker.EventBreakerOpened))
 		time.Sleep(time.Minute)
 		emu.SetFaults(nil)
 		time.Sleep(2 * time.Minute)
@@ -256,4 +262,12 @@ func BenchmarkARepeatedFailure(b *testing.B) {
 	for b.Loop() {
 		s.observe(e)
 	}
+}
+
+func watchAll(n *Notifier, source Source) func(worker.Event) {
+	route := Route{PermanentRun: 25}
+	for i := range n.outboxes {
+		route.Targets = append(route.Targets, i)
+	}
+	return n.Watch(source, route)
 }

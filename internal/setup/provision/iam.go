@@ -37,7 +37,7 @@ type Features struct {
 	Table            string
 	TableRegion      string   // by default that of the first queue
 	Buckets          []string // that S3 pointers may name
-	NotifyTopic      string   // an ARN
+	NotifyTopics     []string // ARNs
 	MetricsNamespace string   // for PutMetricData
 	TaskProtection   bool
 }
@@ -125,9 +125,9 @@ func (p *Policies) allowFeatures(home Footprint, f Features) {
 	for _, bucket := range f.Buckets {
 		p.Worker.allow("FetchBodies", "s3:GetObject", "arn:"+home.source.Partition+":s3:::"+bucket+"/*")
 	}
-	if f.NotifyTopic != "" {
-		p.Worker.allow("Notify", "sns:Publish", f.NotifyTopic)
-		p.Operator.allow("TestNotifications", "sns:Publish", f.NotifyTopic)
+	for _, topic := range f.NotifyTopics {
+		p.Worker.allow("Notify", "sns:Publish", topic)
+		p.Operator.allow("TestNotifications", "sns:Publish", topic)
 	}
 	if f.MetricsNamespace != "" {
 		p.Worker.allow("PublishMetrics", "cloudwatch:PutMetricData", "*").when("StringEquals", "cloudwatch:namespace", f.MetricsNamespace)
