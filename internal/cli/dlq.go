@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -73,6 +74,11 @@ func (t *triage) hooks() ops.Hooks {
 	h.Progress = t.showProgress
 	h.Warn = func(format string, args ...any) {
 		t.endProgress()
+		for i, arg := range args {
+			if err, ok := arg.(error); ok {
+				args[i] = termtext.Line(problem.Reword(err, t.word).Error())
+			}
+		}
 		t.warnf(format, args...)
 	}
 	h.Busy = func(ctx context.Context) (context.Context, func()) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -57,6 +58,9 @@ func planSubject(plan dlq.Plan) string {
 
 func (t *triage) warnProblems(problems []dlq.Problem, total int) {
 	for _, p := range problems {
+		if p.Err != nil {
+			p.Reason = problem.Reword(p.Err, t.word).Error()
+		}
 		t.warnf("%s", termtext.Line(cmp.Or(p.ID, "a message")+": "+p.Reason))
 	}
 	if total > len(problems) && len(problems) > 0 {

@@ -15,12 +15,13 @@ func newDLQReportCommand(a *app) *cobra.Command {
 		Use:   "report",
 		Short: "Write an HTML page of causes, arrivals, ages and examples",
 		Example: `  sqsward dlq report --queue jobs
-  sqsward dlq report --since 7d --no-bodies --file review.html`,
+  sqsward dlq report --since 7d --no-bodies --no-errors --file review.html`,
 	}
 	var to ops.Output
 	cmd.Flags().StringVar(&to.File, "file", "dead-letters.html", "Write to this `file` or s3://BUCKET/KEY; - is standard output.")
 	cmd.Flags().BoolVar(&to.Overwrite, "overwrite", false, "Replace the file even if its name does not end in .html.")
 	noBodies := cmd.Flags().Bool("no-bodies", false, "Leave message bodies out of the examples.")
+	cmd.Flags().Bool("no-errors", false, "Leave out the handlers' error text, which can quote a message.")
 	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error {
 		to.Overwrite = to.Overwrite || strings.EqualFold(path.Ext(to.File), ".html")
 		return t.writeReport(ctx, to, *noBodies)
@@ -31,7 +32,8 @@ func (t *triage) writeReport(ctx context.Context, to ops.Output, hideBodies bool
 	if t.json && to.IsStream() {
 		return usageErrorf("the page and --json cannot both go to standard output; name a --file")
 	}
-	result, err := t.ops.Report(ctx, ops.ReportRequest{Reading: t.reading, Output: to, Described: t.selectionText(), HideBodies: hideBodies}, t.hooks(), t.stdout)
+	hideErrors, _ := t.cmd.Flags().GetBool("no-errors")
+	result, err := t.ops.Report(ctx, ops.ReportRequest{Reading: t.reading, Output: to, Described: t.selectionText(), HideBodies: hideBodies, HideErrors: hideErrors}, t.hooks(), t.stdout)
 	if err != nil || to.IsStream() {
 		return err
 	}

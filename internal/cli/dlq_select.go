@@ -12,10 +12,12 @@ import (
 	"github.com/sqsward/sqsward/internal/ops"
 )
 
-var selectionFlagNames = []string{"cause", "id", "source", "since", "where", "limit"}
+var selectionFlagNames = []string{"cause", "error", "contains", "id", "source", "since", "where", "limit"}
 
 type selectionFlags struct {
 	causes, ids, sources []string
+	errors, contains     []string
+	payload              bool
 	since                time.Duration
 	where                string
 	limit                int
@@ -24,11 +26,14 @@ type selectionFlags struct {
 func addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	s, flags := &selectionFlags{}, cmd.Flags()
 	flags.StringArrayVar(&s.causes, "cause", nil, "Select by `cause`, as dlq summary prints it. Can be repeated.")
+	flags.StringArrayVar(&s.errors, "error", nil, "Select by error `group`: its key or name, as dlq summary --by error prints it. Can be repeated.")
+	flags.StringArrayVar(&s.contains, "contains", nil, "Select by `text` in the body, attributes or errors, whatever its case. If repeated, all must be there.")
 	flags.StringArrayVar(&s.ids, "id", nil, "Select by message `id`. Can be repeated.")
 	flags.StringArrayVar(&s.sources, "source", nil, "Select by the `queue` that a message failed in, where several share a DLQ. Can be repeated.")
 	durationFlag(cmd, &s.since, "since", 0, "Select what failed within this time, such as 2h or 3d.")
 	flags.StringVar(&s.where, "where", "", "Select by a `jq` condition on the body, such as '.country == \"UK\"'.")
 	onlyOnce(cmd, "where", `join conditions with "and" or "or"`)
+	flags.BoolVar(&s.payload, "payload", false, "Run jq expressions and edits on the message inside an envelope, such as that of SNS.")
 	flags.IntVar(&s.limit, "limit", 0, "Select at most this many.")
 	return s
 }
@@ -69,7 +74,7 @@ func refuseEmptyFlags(cmd *cobra.Command) (err error) {
 }
 
 func (s *selectionFlags) parse(cmd *cobra.Command) (ops.Selection, error) {
-	selection := ops.Selection{Sources: s.sources, Where: s.where, Limit: s.limit}
+	selection := ops.Selection{Sources: s.sources, Contains: s.contains, Where: s.where, Payload: s.payload, Limit: s.limit}
 	if cmd.Flags().Changed("limit") && s.limit < 1 {
 		return selection, errors.New("--limit must be 1 or more")
 	}
@@ -78,6 +83,9 @@ func (s *selectionFlags) parse(cmd *cobra.Command) (ops.Selection, error) {
 	}
 	for _, cause := range s.causes {
 		selection.Causes = append(selection.Causes, strings.TrimSpace(cause))
+	}
+	for _, group := range s.errors {
+		selection.Errors = append(selection.Errors, strings.TrimSpace(group))
 	}
 	for _, list := range s.ids {
 		selection.IDs = append(selection.IDs, strings.Fields(strings.ReplaceAll(list, ",", " "))...)

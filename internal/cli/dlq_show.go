@@ -51,7 +51,11 @@ func (t *triage) printLetter(l ops.Shown) {
 	fmt.Fprintf(t.stdout, "%s in %s\n", t.stdout.bold.Render(termtext.Line(l.ID)), l.DLQ)
 	t.printFields("  ", "cause", l.Cause, "source", l.Source, "sent", fmt.Sprintf("%s (%s)", utcTime(l.SentAt), timeAgo(l.SentAt)),
 		"expires in", timeUntil(l.ExpiresAt), "group", l.GroupID, "trace header", l.TraceHeader)
-	if l.Record == nil {
+	if s := l.Stated; s != nil {
+		t.printHeading("What the message states, in the form that " + s.By + " writes")
+		t.printFields("  ", "error", s.Error, "target", s.Target, "request id", s.RequestID, "no replay", s.NoPayload)
+		t.printIndented("  | ", s.Detail)
+	} else if l.Record == nil {
 		t.printHeading("Attempts")
 		fmt.Fprintln(t.stdout, "  None are on record.", termtext.Line(t.ops.WhyNoRecords()))
 	} else {

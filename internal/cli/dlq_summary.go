@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,12 +20,14 @@ import (
 func newDLQSummaryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "summary",
-		Short: "Count dead letters by cause",
+		Short: "Count dead letters by cause, by error or by any field",
 		Example: `  sqsward dlq summary --queue jobs
   sqsward dlq summary --queue jobs --since 2h --json
-  sqsward dlq summary --queue orders --by step`,
+  sqsward dlq summary --queue orders --by step
+  sqsward dlq summary --queue jobs --by error
+  sqsward dlq summary --dlq orders-dlq --by .customer.country`,
 	}
-	by := cmd.Flags().String("by", "cause", "Group by cause, by workflow step or by source queue. One of: cause, step, source.")
+	by := cmd.Flags().String("by", "cause", "Group by cause, error, step (of a workflow), source (queue), or a jq expression such as .tenant.")
 	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.summarise(ctx, *by) })
 }
 
@@ -55,7 +58,15 @@ func (t *triage) printSummary(s ops.Summary) {
 		fmt.Fprintf(t.stdout, "\n%s\n", t.groupTable(s))
 		fmt.Fprintf(t.stdout, "%s of %s have a failure record (%d%%).\n", termtext.Count(s.WithRecord), termtext.Count(s.Total), 100*s.WithRecord/s.Total)
 	}
-	if s.WithRecord == 0 && s.Total > 0 {
+	if s.Stated > 0 {
+		fmt.Fprintf(t.stdout, "%s of %s have a cause that is stated in the message itself.\n", termtext.Count(s.Stated), termtext.Count(s.Total))
+	}
+	if s.By == "error" && s.Total > 0 {
+		fmt.Fprintln(t.stdout, "Select a group with --error KEY.")
+	} else if s.By == "cause" && slices.ContainsFunc(s.Groups, func(g dlq.Group) bool { return g.Kinds > 1 }) {
+		fmt.Fprintln(t.stdout, "A cause has several kinds of error, and its example is of the commonest. See them all with --by error.")
+	}
+	if s.WithRecord == 0 && s.Total > s.Stated {
 		fmt.Fprintln(t.stdout, termtext.Line(t.ops.WhyNoRecords()))
 	}
 	if len(s.Sources) > 1 && s.By != "source" {
@@ -66,6 +77,9 @@ func (t *triage) printSummary(s ops.Summary) {
 
 func (t *triage) groupTable(s ops.Summary) string {
 	const expiryColumn, figuresWidth = 4, 48
+	if s.By == "error" {
+		return t.errorTable(s)
+	}
 	exampleWidth := 60
 	if width := t.stdout.width(); width > 0 { // the example gives way, so that nothing else is cut
 		nameWidth := len(s.By)
@@ -78,16 +92,40 @@ func (t *triage) groupTable(s ops.Summary) string {
 	for i, g := range s.Groups {
 		rows[i] = []string{
 			g.Name, termtext.Count(g.Count), timeAgo(g.FirstSeen), timeAgo(g.LastSeen), timeUntil(g.ExpiresAt),
-			preview(cmp.Or(g.Example.Detail, g.Example.Error, g.Example.Body), exampleWidth),
+			exampleOf(g, exampleWidth),
 		}
 	}
-	headers := []string{strings.ToUpper(s.By), "COUNT", "FIRST SEEN", "LAST SEEN", "EXPIRES IN", "EXAMPLE"}
+	heading := s.By
+	if slices.Contains([]string{"cause", "step", "source"}, s.By) {
+		heading = strings.ToUpper(s.By)
+	}
+	headers := []string{termtext.Line(heading), "COUNT", "FIRST SEEN", "LAST SEEN", "EXPIRES IN", "EXAMPLE"}
 	return t.stdout.styledTable(headers, rows, func(row, column int) lipgloss.Style {
 		if column == expiryColumn && time.Until(s.Groups[row].ExpiresAt) < 24*time.Hour {
 			return t.stdout.bad
 		}
 		return lipgloss.NewStyle()
 	})
+}
+
+// errorTable has no example, as the name of an error group is one.
+func (t *triage) errorTable(s ops.Summary) string {
+	rows := make([][]string, len(s.Groups))
+	for i, g := range s.Groups {
+		rows[i] = []string{g.Key, termtext.Count(g.Count), timeAgo(g.FirstSeen), timeAgo(g.LastSeen), g.Name}
+		if width := t.stdout.width(); width > 0 {
+			rows[i][4] = preview(g.Name, max(width-44, 20))
+		}
+	}
+	return t.stdout.styledTable([]string{"KEY", "COUNT", "FIRST SEEN", "LAST SEEN", "ERROR"}, rows, func(int, int) lipgloss.Style { return lipgloss.NewStyle() })
+}
+
+func exampleOf(g dlq.Group, width int) string {
+	share := ""
+	if g.Kinds > 1 {
+		share = fmt.Sprintf(" (%s of %s; %s kinds)", termtext.Count(g.Example.Count), termtext.Count(g.Count), termtext.Count(g.Kinds))
+	}
+	return preview(cmp.Or(g.Example.Detail, g.Example.Error, g.Example.Body), max(width-len(share), 12)) + share
 }
 
 func countsOf(groups []dlq.Group) string {

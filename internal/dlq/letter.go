@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/dlq/stated"
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/worker"
 )
@@ -42,9 +43,11 @@ type Letter struct {
 	SourceARN       string    `json:"source_arn,omitempty"`
 
 	Record *failure.Record `json:"record,omitempty"`
+	// Stated is what the message itself says of its failure, if it has no record.
+	Stated *stated.Failure `json:"stated,omitempty"`
 }
 
-// FromSQS converts a received message. It knows no cause yet.
+// FromSQS converts a received message. It knows no cause yet, unless the message states one.
 func FromSQS(m types.Message) Letter {
 	l := Letter{
 		ID:    aws.ToString(m.MessageId),
@@ -71,6 +74,7 @@ func FromSQS(m types.Message) Letter {
 			l.Attributes[name] = Attribute{Type: aws.ToString(a.DataType), Value: aws.ToString(a.StringValue), Binary: a.BinaryValue}
 		}
 	}
+	l.ReadStated()
 	return l
 }
 
@@ -103,7 +107,7 @@ func (l Letter) Last() failure.Attempt {
 
 // FailedAt is the best guess at when the letter arrived, which SQS does not
 // say: its last failure, or else the time it was sent.
-func (l Letter) FailedAt() time.Time { return cmp.Or(l.Last().Time, l.SentAt).UTC() }
+func (l Letter) FailedAt() time.Time { return cmp.Or(l.Failure().Time, l.SentAt).UTC() }
 
 // expiry errs early: on a FIFO queue retention restarts at the letter's arrival.
 func (l Letter) expiry(queue queueinfo.Info) time.Time {

@@ -20,6 +20,7 @@ type Outcome struct {
 type Problem struct {
 	ID     string `json:"id"`
 	Reason string `json:"reason"`
+	Err    error  `json:"-"` // the same, with any hint
 }
 
 // Left is the number of selected letters that were not touched.
@@ -34,7 +35,7 @@ type tally struct {
 
 func (t *tally) problem(id string, err error) {
 	if len(t.Problems) < maxProblems {
-		t.Problems = append(t.Problems, Problem{ID: id, Reason: err.Error()})
+		t.Problems = append(t.Problems, Problem{ID: id, Reason: err.Error(), Err: err})
 	}
 }
 

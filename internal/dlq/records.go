@@ -72,7 +72,8 @@ func (j *joiner) join(ctx context.Context, letters []Letter) {
 		switch record, found := records[l.ID]; {
 		case record != nil:
 			l.Record, l.Cause, l.Source = record, record.Last().Cause, cmp.Or(l.Source, record.Queue)
-		case found || records == nil:
+			l.Stated = nil
+		case found || (records == nil && l.Stated == nil):
 			l.Cause = UnreadableRecord
 		}
 	}

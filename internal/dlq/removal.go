@@ -89,6 +89,9 @@ func (r *removal) round(ctx context.Context, size int) (more bool, err error) {
 func (r *removal) add(l Letter, letters *Spool[Outgoing]) error {
 	r.Selected++
 	outgoing, err := r.prepare(l)
+	if errors.Is(err, ErrTimeLimit) {
+		return err
+	}
 	if err != nil {
 		r.problem(l.ID, err)
 		return nil

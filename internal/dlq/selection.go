@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,16 +10,42 @@ import (
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
+// ErrTimeLimit marks a condition or an edit that did not end. It ends the work,
+// which would otherwise wait as long for every letter.
+var ErrTimeLimit = errors.New("did not end within its time limit")
+
 // Selection picks letters. A letter has to meet every condition that is set,
 // so the zero value picks them all.
 type Selection struct {
-	Causes  []string // any of these
-	IDs     []string
-	Sources []string
-	Since   time.Time // the earliest FailedAt
+	Causes   []string // any of these
+	Errors   []string // any of these error groups, by name or by key
+	Contains []Phrase // all of these
+	IDs      []string
+	Sources  []string
+	Since    time.Time // the earliest FailedAt
 	// Where is asked last. A letter for which it fails is not picked.
 	Where func(context.Context, Letter) (bool, error)
 	Limit int
+}
+
+// Match reports whether a letter meets every condition. Limit plays no part.
+func (s Selection) Match(ctx context.Context, l Letter) (bool, error) {
+	if !among(s.IDs, l.ID) || !among(s.Causes, l.Cause) || !among(s.Sources, l.Source) || l.FailedAt().Before(s.Since) {
+		return false, nil
+	}
+	if len(s.Errors) > 0 {
+		if group := ByError(l); !slices.Contains(s.Errors, group) && !slices.Contains(s.Errors, ErrorKey(group)) {
+			return false, nil
+		}
+	}
+	if slices.ContainsFunc(s.Contains, func(p Phrase) bool { return !p.In(l) }) {
+		return false, nil
+	}
+	if s.Where == nil {
+		return true, nil
+	}
+	match, err := s.Where(ctx, l)
+	return match && err == nil, err
 }
 
 // Filter wraps visit so that it hears only of selected letters, for letters
@@ -30,7 +57,7 @@ func (s Selection) Filter(ctx context.Context, visit func(Letter) error) (filter
 }
 
 func (s Selection) needsRecords() bool {
-	return len(s.Causes)+len(s.Sources) > 0 || !s.Since.IsZero() || s.Where != nil
+	return len(s.Causes)+len(s.Errors)+len(s.Contains)+len(s.Sources) > 0 || !s.Since.IsZero() || s.Where != nil
 }
 
 // causesNamed is how many causes are offered in place of one that matched nothing.
@@ -44,6 +71,7 @@ type chooser struct {
 	picked int
 	causes []string // every wanted cause that was seen, and the first others
 
+	stated    int // letters whose cause is from the message itself
 	undecided int
 	whereErr  error
 }
@@ -58,37 +86,40 @@ func newChooser(selection Selection) *chooser {
 
 func (c *chooser) filter(ctx context.Context, visit func(Letter) error) func(Letter) error {
 	return func(l Letter) error {
-		if c.complete() || !c.matches(ctx, l) {
+		if c.complete() {
 			return nil
+		}
+		if match, err := c.matches(ctx, l); !match {
+			return err
 		}
 		c.picked++
 		return visit(l)
 	}
 }
 
-func (c *chooser) matches(ctx context.Context, l Letter) bool {
+func (c *chooser) matches(ctx context.Context, l Letter) (bool, error) {
+	if l.Stated != nil {
+		c.stated++
+	}
 	if !slices.Contains(c.causes, l.Cause) && (len(c.causes) < causesNamed || slices.Contains(c.Causes, l.Cause)) {
 		c.causes = append(c.causes, l.Cause)
 	}
 	if len(c.ids) > 0 {
 		if _, wanted := c.ids[l.ID]; !wanted {
-			return false
+			return false, nil
 		}
 		c.ids[l.ID] = true
 		c.idsMet++
 	}
-	if !among(c.Causes, l.Cause) || !among(c.Sources, l.Source) || l.FailedAt().Before(c.Since) {
-		return false
-	}
-	if c.Where == nil {
-		return true
-	}
-	match, err := c.Where(ctx, l)
-	if err != nil {
+	rest := c.Selection
+	rest.IDs = nil // the map is quicker
+	match, err := rest.Match(ctx, l)
+	if err != nil && !errors.Is(err, ErrTimeLimit) {
 		c.undecided++
 		c.whereErr = err
+		return false, nil
 	}
-	return match && err == nil
+	return match, err
 }
 
 func among(wanted []string, value string) bool {
@@ -109,6 +140,12 @@ func (c *chooser) warnings() []string {
 		if len(c.causes) > 0 && !slices.Contains(c.causes, cause) && !c.complete() {
 			warnings = append(warnings, fmt.Sprintf("no message has the cause %q; those seen include %q", cause, slices.Sorted(slices.Values(c.causes))))
 		}
+	}
+	if c.stated > 0 && slices.Contains(c.Causes, NoRecord) {
+		warnings = append(warnings, fmt.Sprintf("the cause %q leaves out %s with a cause stated in the message itself", NoRecord, termtext.Plural(c.stated, "dead letter")))
+	}
+	if len(c.Errors) > 0 && c.picked == 0 && len(c.causes) > 0 {
+		warnings = append(warnings, "an error group is selected by its key or its whole name, as a summary by error shows them")
 	}
 	for _, id := range c.IDs {
 		if !c.ids[id] && !c.complete() {

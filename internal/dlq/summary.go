@@ -2,18 +2,21 @@ package dlq
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/worker"
 )
+
+// OtherGroups is the group of the letters that would make too many.
+const OtherGroups = "all others"
 
 const (
 	// maxGroups bounds a summary whose causes have ids in them.
-	maxGroups   = 1000
-	otherGroups = "all others"
+	maxGroups = 1000
+	// maxKinds bounds the error groups that are told apart within one group.
+	maxKinds    = 1000
 	exampleSize = 300
 )
 
@@ -39,17 +42,21 @@ type Summary struct {
 	By         Grouping
 	Total      int
 	WithRecord int
-	groups     map[string]*Group
+	Stated     int // have no record, and state their own cause
+	groups     map[string]*groupCount
 }
 
-// Group is the letters that have a cause, a step or a source in common.
+// Group is the letters that have something in common, such as their cause.
 type Group struct {
 	Name      string    `json:"name"`
+	Key       string    `json:"key,omitempty"` // of an error group
 	Count     int       `json:"count"`
 	FirstSeen time.Time `json:"first_seen,omitzero"`
 	LastSeen  time.Time `json:"last_seen,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"` // of the first to go
-	Example   Example   `json:"example"`             // the latest
+	// Kinds is how many error groups its letters are in, counted up to 1,000.
+	Kinds   int     `json:"error_kinds"`
+	Example Example `json:"example"` // the latest with the commonest error
 }
 
 // Example stands for a group. Its texts are cut short.
@@ -58,51 +65,81 @@ type Example struct {
 	Error  string `json:"error,omitempty"`
 	Detail string `json:"detail,omitempty"` // from the handler's answer or stderr
 	Body   string `json:"body"`
+	Count  int    `json:"count"` // letters of the group with the same error
+}
+
+// groupCount is a group in the making.
+type groupCount struct {
+	Group
+	kinds map[string]*errorKind
+}
+
+type errorKind struct {
+	count   int
+	latest  time.Time
+	example Example
 }
 
 // Add counts a letter. It never fails, but has the shape of a visit.
 func (s *Summary) Add(l Letter) error {
+	if s.By == nil {
+		s.By = ByCause
+	}
+	s.AddTo(s.By(l), l)
+	return nil
+}
+
+// AddTo counts a letter in a group that the caller has chosen.
+func (s *Summary) AddTo(name string, l Letter) {
 	if s.groups == nil {
-		s.groups = map[string]*Group{}
+		s.groups = map[string]*groupCount{}
 	}
 	s.Total++
 	if l.Record != nil {
 		s.WithRecord++
-	}
-	name := ByCause(l)
-	if s.By != nil {
-		name = s.By(l)
+	} else if l.Stated != nil {
+		s.Stated++
 	}
 	if s.groups[name] == nil && len(s.groups) >= maxGroups {
-		name = otherGroups
+		name = OtherGroups
 	}
 	if s.groups[name] == nil {
-		s.groups[name] = &Group{Name: name}
+		s.groups[name] = &groupCount{Group{Name: name}, map[string]*errorKind{}}
 	}
 	s.groups[name].add(l)
-	return nil
 }
 
-func (g *Group) add(l Letter) {
+func (g *groupCount) add(l Letter) {
+	failed, words := l.FailedAt(), l.Last().Words()
 	g.Count++
-	g.FirstSeen, g.ExpiresAt = earlier(g.FirstSeen, l.FailedAt()), earlier(g.ExpiresAt, l.ExpiresAt)
-	if g.Count == 1 || l.FailedAt().After(g.LastSeen) {
-		g.LastSeen = l.FailedAt()
-		g.Example = Example{ID: l.ID, Error: failure.Cap(l.Last().Error, exampleSize), Detail: gist(l.Last()), Body: failure.Cap(l.Body, exampleSize)}
+	g.FirstSeen, g.ExpiresAt = earlier(g.FirstSeen, failed), earlier(g.ExpiresAt, l.ExpiresAt)
+	if failed.After(g.LastSeen) {
+		g.LastSeen = failed
+	}
+	name := errorGroup(l, words)
+	kind := g.kinds[name]
+	if kind == nil {
+		if len(g.kinds) >= maxKinds {
+			return
+		}
+		kind = &errorKind{}
+		g.kinds[name] = kind
+	}
+	kind.count++
+	if kind.count == 1 || failed.After(kind.latest) {
+		kind.latest = failed
+		kind.example = Example{ID: l.ID, Error: failure.Cap(l.Failure().Error, exampleSize), Detail: failure.Cap(words, exampleSize), Body: failure.Cap(l.Body, exampleSize)}
 	}
 }
 
-// gist is the part of an attempt's detail that is likeliest to name the fault:
-// the start of an answer, the last line of stderr, and nothing of a stack.
-func gist(attempt failure.Attempt) string {
-	detail := strings.TrimSpace(attempt.Detail)
-	switch {
-	case attempt.Class == string(worker.ClassDefect):
-		return ""
-	case strings.HasPrefix(attempt.Cause, "exit-"):
-		detail = detail[strings.LastIndexByte(detail, '\n')+1:]
-	}
-	return failure.Cap(detail, exampleSize)
+func (g *groupCount) group() Group {
+	commonest := slices.MaxFunc(slices.Collect(maps.Values(g.kinds)), func(a, b *errorKind) int {
+		return cmp.Or(a.count-b.count, a.latest.Compare(b.latest), cmp.Compare(a.example.ID, b.example.ID))
+	})
+	group := g.Group
+	group.Kinds, group.Example = len(g.kinds), commonest.example
+	group.Example.Count = commonest.count
+	return group
 }
 
 // earlier takes the zero time for unknown.
@@ -117,7 +154,7 @@ func earlier(a, b time.Time) time.Time {
 func (s *Summary) Groups() []Group {
 	groups := make([]Group, 0, len(s.groups))
 	for _, g := range s.groups {
-		groups = append(groups, *g)
+		groups = append(groups, g.group())
 	}
 	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
 	return groups

@@ -10,7 +10,6 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/dlq/jqedit"
 	"github.com/sqsward/sqsward/internal/problem"
 )
 
@@ -68,14 +67,10 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 		return result, err
 	}
 	t.awaitCounts = true
-	replay := dlq.Replay{Selection: t.selection, Rate: r.Rate, Settle: r.Settle, Edit: editor}
+	replay := dlq.Replay{Selection: t.selection, Rate: r.Rate, Settle: r.Settle}
 	replay.Review = func(plan dlq.Plan) error { return t.review(Plan{Plan: plan}, r.DryRun) }
-	if r.Edit != "" {
-		program, err := jqedit.CompileEdit(r.Edit)
-		if err != nil {
-			return result, problem.Hintf(problem.FixField, "%w", err)
-		}
-		replay.Edit = program.Edit
+	if replay.Edit, err = o.editorFor(r, editor, h); err != nil {
+		return result, err
 	}
 	queue, err := o.oneDLQ(ctx)
 	if err != nil {

@@ -15,6 +15,7 @@ type ReportRequest struct {
 	Output
 	Described  string // the selection in the user's own words, for the page
 	HideBodies bool
+	HideErrors bool
 }
 
 // Reported is the result of a report.
@@ -27,7 +28,7 @@ type Reported struct {
 // Report writes one page for all queues. A page that silently lacked a queue
 // would mislead, so one failure means no page.
 func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Writer) (Reported, error) {
-	result, page := Reported{File: r.File}, htmlreport.Report{Selection: r.Described, HideBodies: r.HideBodies}
+	result, page := Reported{File: r.File}, htmlreport.Report{Selection: r.Described, HideBodies: r.HideBodies, HideErrors: r.HideErrors}
 	t, err := o.triage(ctx, r.Reading, h)
 	if err != nil {
 		return result, err

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"context"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -13,14 +14,22 @@ import (
 // the zero value picks them all.
 type Selection struct {
 	Causes, IDs []string
+	Errors      []string // error groups, by name or by key
+	Contains    []string // all of these texts
 	Sources     []string // names, URLs or ARNs
 	Since       time.Time
 	Where       string // a jq condition on the body
-	Limit       int
+	// Payload makes conditions, groupings and edits work inside a body's envelopes.
+	Payload bool
+	Limit   int
 }
 
-func (s Selection) compile() (dlq.Selection, error) {
-	selection := dlq.Selection{Causes: s.Causes, IDs: s.IDs, Since: s.Since, Limit: s.Limit}
+// Compile checks a selection. The result's Match and Filter need no scan.
+func (o *Ops) Compile(s Selection, h Hooks) (dlq.Selection, error) {
+	selection := dlq.Selection{Causes: s.Causes, Errors: s.Errors, IDs: s.IDs, Since: s.Since, Limit: s.Limit}
+	for _, text := range s.Contains {
+		selection.Contains = append(selection.Contains, dlq.NewPhrase(text))
+	}
 	for _, source := range s.Sources {
 		address, err := queueinfo.Parse(source)
 		if err != nil {
@@ -33,7 +42,26 @@ func (s Selection) compile() (dlq.Selection, error) {
 		if err != nil {
 			return selection, problem.Hintf(problem.FixField, "%w", err)
 		}
-		selection.Where = condition.Match
+		input := o.inputOf(condition, s.Payload, h)
+		selection.Where = func(ctx context.Context, l dlq.Letter) (bool, error) { return condition.Match(ctx, input(l)) }
 	}
 	return selection, nil
+}
+
+// Grouping names the group that a letter counts in. It needs no scan.
+type Grouping func(context.Context, dlq.Letter) (string, error)
+
+var groupings = map[string]dlq.Grouping{"cause": dlq.ByCause, "error": dlq.ByError, "step": dlq.ByStep, "source": dlq.BySource}
+
+// Grouping takes cause, error, step, source or a jq expression.
+func (o *Ops) Grouping(by string, payload bool, h Hooks) (Grouping, error) {
+	if named := groupings[by]; named != nil {
+		return func(_ context.Context, l dlq.Letter) (string, error) { return named(l), nil }, nil
+	}
+	program, err := jqedit.Compile(by)
+	if err != nil {
+		return nil, problem.Hintf(problem.FixField, "by takes cause, error, step, source or a jq expression such as .tenant or $attributes.tenant, not %q", by)
+	}
+	input := o.inputOf(program, payload, h)
+	return func(ctx context.Context, l dlq.Letter) (string, error) { return program.Group(ctx, input(l)) }, nil
 }

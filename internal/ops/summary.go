@@ -2,18 +2,14 @@ package ops
 
 import (
 	"context"
-	"errors"
 
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/problem"
 )
-
-var groupings = map[string]dlq.Grouping{"cause": dlq.ByCause, "step": dlq.ByStep, "source": dlq.BySource}
 
 // SummaryRequest asks for counts of dead letters.
 type SummaryRequest struct {
 	Reading
-	By string // cause, step or source
+	By string // cause, error, step, source or a jq expression
 }
 
 // Summary counts the selected dead letters of one queue.
@@ -22,6 +18,7 @@ type Summary struct {
 	By         string      `json:"by"`
 	Total      int         `json:"total"`
 	WithRecord int         `json:"with_record"`
+	Stated     int         `json:"stated"` // have no record, and state their own cause
 	Groups     []dlq.Group `json:"groups"`
 	Sources    []dlq.Group `json:"-"` // the same letters by source, where that is known
 }
@@ -32,20 +29,36 @@ func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each fun
 	if err != nil {
 		return err
 	}
-	if groupings[r.By] == nil {
-		return problem.Hintf(problem.FixField, "by takes cause, step or source, not %q", r.By)
+	group, err := o.Grouping(r.By, r.Payload, h)
+	if err != nil {
+		return err
 	}
 	return o.eachDLQ(ctx, func(queue deadLetters) error {
-		summary, sources := dlq.Summary{By: groupings[r.By]}, dlq.Summary{By: dlq.BySource}
+		summary, sources := dlq.Summary{}, dlq.Summary{By: dlq.BySource}
 		view, err := t.read(ctx, queue, func(l dlq.Letter) error {
-			if l.Source == "" {
-				return summary.Add(l)
+			name, err := group(ctx, l)
+			if err != nil {
+				return err
 			}
-			return errors.Join(summary.Add(l), sources.Add(l))
+			summary.AddTo(name, l)
+			if l.Source == "" {
+				return nil
+			}
+			return sources.Add(l)
 		})
 		if err == nil {
-			each(Summary{view, r.By, summary.Total, summary.WithRecord, summary.Groups(), sources.Groups()})
+			each(Summary{view, r.By, summary.Total, summary.WithRecord, summary.Stated, keyed(r.By, summary.Groups()), sources.Groups()})
 		}
 		return err
 	})
+}
+
+// keyed gives error groups the keys by which they can be selected.
+func keyed(by string, groups []dlq.Group) []dlq.Group {
+	for i, g := range groups {
+		if by == "error" && g.Name != dlq.OtherGroups {
+			groups[i].Key = dlq.ErrorKey(g.Name)
+		}
+	}
+	return groups
 }

@@ -36,6 +36,9 @@ const (
 	AwaitRedrive
 	Overwrite
 	SkipDamaged
+	UsePayload
+	UseCondition
+	UseEditCommand
 	OtherDestination
 	ImportInRegion // the destination's Region
 	SetHandler

@@ -44,6 +44,7 @@ func refusal(endpoint string, response *http.Response) error {
 		Cause:      "http-" + strconv.Itoa(status),
 		RetryAfter: retryafter.Read(response.Header, longestWait),
 	}
+	nameCause(note, response.Header.Get(causeHeader))
 	switch status {
 	case http.StatusSwitchingProtocols:
 		return note // its body is the raw connection, which no timeout would end

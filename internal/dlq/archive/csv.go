@@ -44,7 +44,7 @@ func (w csvWriter) Write(l dlq.Letter) error {
 			return err
 		}
 	}
-	attempts, last := "", l.Last()
+	attempts, last := "", l.Failure()
 	if l.Record != nil {
 		attempts = strconv.Itoa(len(l.Record.Attempts) + l.Record.Omitted)
 	}

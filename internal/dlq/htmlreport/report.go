@@ -36,6 +36,7 @@ type Report struct {
 	Now        time.Time
 	Selection  string // how the letters were chosen, if not all were
 	HideBodies bool
+	HideErrors bool // leaves out the handlers' own words
 	Queues     []*Queue
 }
 

@@ -1,21 +1,22 @@
 package jqedit
 
 import (
-	"errors"
 	"maps"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 const replacement = "\ufffd"
 
 var (
-	errRounded = errors.New(`jq would write a number that it has rounded, or that is not finite; ` +
-		`give its digits as text, as in '.n = ("1e20" | fromjson)', or use --edit-command`)
-	errReplaced = errors.New(`jq would write U+FFFD, as it does for half of a \u surrogate pair and for bytes that are not UTF-8; ` +
-		`drop them with gsub("\ufffd"; ""), or use --edit-command`)
-	errConfused = errors.New(`the body has strings that differ only in half of a \u surrogate pair, which jq cannot tell apart; use --edit-command`)
+	errRounded = problem.Hintf(problem.UseEditCommand, `jq would write a number that it has rounded, or that is not finite; `+
+		`give its digits as text, as in '.n = ("1e20" | fromjson)'`)
+	errReplaced = problem.Hintf(problem.UseEditCommand, `jq would write U+FFFD, as it does for half of a \u surrogate pair and for bytes that are not UTF-8; `+
+		`drop them with gsub("\ufffd"; "")`)
+	errConfused = problem.Hintf(problem.UseEditCommand, `the body has strings that differ only in half of a \u surrogate pair, which jq cannot tell apart`)
 )
 
 // loss reports what jq has silently lost in turning body into result, whose text is edited.

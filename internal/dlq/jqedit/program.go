@@ -15,18 +15,39 @@ import (
 	"github.com/itchyny/gojq"
 
 	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 // runTimeout ends an expression that would never finish.
 const runTimeout = 10 * time.Second
 
-var variables = []string{"$id", "$cause", "$source", "$group", "$step", "$error", "$attributes"}
+var variables = []string{"$id", "$cause", "$source", "$group", "$step", "$error", "$attributes", "$reason", "$detail"}
+
+// searches make test and contains look in the reason too when they are given the
+// error, because the reason is what a summary shows. $error itself stays the same.
+const searches = `
+def _test($re; $flags): test($re; $flags);
+def test($re; $flags): _test($re; $flags) or (. == $error and ($reason | _test($re; $flags)));
+def test($re): test($re; null);
+def _contains($part): contains($part);
+def contains($part): _contains($part) or (. == $error and ($reason | _contains($part)));
+.`
+
+// The groups of letters for which an expression gives no name.
+const (
+	noValue     = "(none)"
+	failedValue = "(expression failed)"
+)
 
 // Program is a compiled expression. Its input is the body as JSON, or as a
 // string if it is not JSON.
 type Program struct {
-	query *gojq.Query
-	code  *gojq.Code
+	query       *gojq.Query
+	code        *gojq.Code
+	fields      []string
+	readsReason bool
+	timeout     time.Duration
 }
 
 // Compile checks an expression.
@@ -35,11 +56,16 @@ func Compile(expression string) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a jq expression: %w", expression, err)
 	}
-	code, err := gojq.Compile(query, gojq.WithVariables(variables))
+	run, readsError := *query, strings.Contains(expression, "$error")
+	if readsError {
+		definitions, _ := gojq.Parse(searches) // a constant
+		run.FuncDefs = append(definitions.FuncDefs, query.FuncDefs...)
+	}
+	code, err := gojq.Compile(&run, gojq.WithVariables(variables))
 	if err != nil {
 		return nil, fmt.Errorf(`%q cannot be run: %w; text needs double quotes, as in '.country == "GB"'`, expression, err)
 	}
-	return &Program{query, code}, nil
+	return &Program{query, code, fieldsOf(expression), readsError || strings.Contains(expression, "$reason"), runTimeout}, nil
 }
 
 // Assigns reports whether the expression ends in an assignment, as a condition
@@ -94,6 +120,29 @@ func (p *Program) Match(ctx context.Context, l dlq.Letter) (match bool, err erro
 	return match, err
 }
 
+// Group is the expression's results as the name of a group. Its only errors are
+// the time limit and the context's.
+func (p *Program) Group(ctx context.Context, l dlq.Letter) (string, error) {
+	const mostResults, longestName = 20, 200
+	input, _ := decode(l.Body)
+	var names []string
+	err := p.run(ctx, l, input, func(result any) bool {
+		if text, isText := result.(string); isText {
+			names = append(names, text)
+		} else if result != nil {
+			names = append(names, canonical(result))
+		}
+		return len(names) < mostResults
+	})
+	switch {
+	case errors.Is(err, dlq.ErrTimeLimit) || ctx.Err() != nil:
+		return "", err
+	case err != nil:
+		return failedValue, nil
+	}
+	return failure.Cap(cmp.Or(strings.Join(names, ", "), noValue), longestName), nil
+}
+
 // Edit returns the body with the expression's changes, and no others.
 func (p *Program) Edit(ctx context.Context, l dlq.Letter) (string, error) {
 	input, isJSON := decode(l.Body)
@@ -103,12 +152,12 @@ func (p *Program) Edit(ctx context.Context, l dlq.Letter) (string, error) {
 		return len(results) < 2
 	})
 	switch {
-	case err != nil && !isJSON:
+	case err != nil && !isJSON && !errors.Is(err, dlq.ErrTimeLimit):
 		return "", fmt.Errorf("the body is not JSON: %w", err)
 	case err != nil:
 		return "", err
 	case len(results) == 0:
-		return "", errors.New("the expression gives no result; select messages with --where")
+		return "", problem.Hintf(problem.UseCondition, "the expression gives no result")
 	case len(results) > 1:
 		return "", errors.New("the expression gives several results; join changes with | instead of a comma")
 	}
@@ -129,16 +178,23 @@ func (p *Program) Edit(ctx context.Context, l dlq.Letter) (string, error) {
 }
 
 func (p *Program) run(ctx context.Context, l dlq.Letter, input any, more func(any) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, dlq.ErrTimeLimit)
 	defer cancel()
 	attributes := make(map[string]any, len(l.Attributes))
 	for name, a := range l.Attributes {
 		attributes[name] = a.Value + base64.StdEncoding.EncodeToString(a.Binary) // one of the two is empty
 	}
-	results := p.code.RunWithContext(ctx, input, l.ID, l.Cause, l.Source, l.GroupID, l.Last().Step, l.Last().Error, attributes)
+	last, reason := l.Failure(), ""
+	if p.readsReason {
+		reason = l.Reason()
+	}
+	results := p.code.RunWithContext(ctx, input, l.ID, l.Cause, l.Source, l.GroupID, last.Step, last.Error, attributes, reason, last.Detail)
 	for {
 		result, ok := results.Next()
 		if err, failed := result.(error); failed {
+			if errors.Is(context.Cause(ctx), dlq.ErrTimeLimit) {
+				return problem.Invalidf("the jq expression %w of %v for one message; look for a repeat, while, until or recurse with no end", dlq.ErrTimeLimit, p.timeout)
+			}
 			return err
 		}
 		if !ok || !more(result) {

@@ -1,0 +1,81 @@
+package dlq
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/sqsward/sqsward/internal/dlq/stated"
+)
+
+// Phrase is text to look for in letters, whatever its case.
+type Phrase struct{ spellings []string }
+
+// NewPhrase also finds text as JSON escapes it, once or within an envelope.
+func NewPhrase(text string) Phrase {
+	var spellings []string
+	for _, text := range []string{text, strings.ToLower(text)} {
+		quoted := escapeQuotes.Replace(text)
+		ascii := escapeNonASCII(quoted)
+		spellings = append(spellings, text, quoted, ascii, escapeQuotes.Replace(ascii), strings.ReplaceAll(ascii, "/", `\/`), escapeMarkup.Replace(quoted))
+	}
+	for i, spelling := range spellings {
+		spellings[i] = strings.ToLower(spelling)
+	}
+	slices.Sort(spellings)
+	return Phrase{slices.Compact(spellings)}
+}
+
+var (
+	escapeQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`)
+	escapeMarkup = strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`)
+)
+
+func escapeNonASCII(text string) string {
+	var escaped strings.Builder
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if unit < utf8.RuneSelf {
+			escaped.WriteRune(rune(unit))
+		} else {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
+}
+
+// In searches a letter's body, attributes and cause, and the text of its failures.
+func (p Phrase) In(l Letter) bool {
+	if p.inAny(l.Cause, l.Body) {
+		return true
+	}
+	for name, a := range l.Attributes {
+		if p.inAny(name, a.Value) {
+			return true
+		}
+	}
+	if l.Record != nil {
+		for _, attempt := range l.Record.Attempts {
+			if p.inAny(attempt.Error, attempt.Detail) {
+				return true
+			}
+		}
+	}
+	if l.Stated != nil && l.Stated.By == stated.NServiceBus && p.inAny(l.Open(nil).Body) { // its body is in base64
+		return true
+	}
+	return l.Stated != nil && p.inAny(l.Stated.Error, l.Stated.Detail)
+}
+
+func (p Phrase) inAny(texts ...string) bool {
+	for _, text := range texts {
+		text = strings.ToLower(text)
+		for _, spelling := range p.spellings {
+			if strings.Contains(text, spelling) {
+				return true
+			}
+		}
+	}
+	return false
+}
