@@ -230,7 +230,7 @@ func (r *Redrive) warnings(route route, sources []string) []Warning {
 		}
 	}
 	if dlq.Depth.InFlight > 0 {
-		warn("held", "something is reading %s, and a task cannot move the %d that it holds", dlq.Name, dlq.Depth.InFlight)
+		warn("held", "something is reading %s, and a task has to wait for the %d that it holds", dlq.Name, dlq.Depth.InFlight)
 	}
 	if !route.circular() {
 		warn("blind", "failures in %s do not go to %s, so the guard cannot see them come back", to, dlq.Name)

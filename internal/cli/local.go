@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"syscall"
 	"time"
@@ -13,10 +16,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/text/textfile"
 )
 
 func newLocalCommand(a *app) *cobra.Command {
-	var address string
+	var address, policyFile string
 	var options emulator.Options
 	cmd := &cobra.Command{
 		Use:   "local",
@@ -24,13 +28,22 @@ func newLocalCommand(a *app) *cobra.Command {
 		Long: `Run a stand-in for SQS, CloudWatch and SNS on this machine.
 
 It is for development and tests: it keeps everything in memory, and accepts
-any credentials.`,
+any credentials. With --policy it holds every call to an IAM policy's actions and
+resources, except those signed with the access key admin.`,
 		Example: `  sqsward local
-  sqsward local --listen 127.0.0.1:9324 --latency 20ms --alarm-period 2s`,
+  sqsward local --listen 127.0.0.1:9324 --latency 20ms --alarm-period 2s
+  sqsward local --policy worker-policy.json --count-lag 1m`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.AlarmPeriod < 10*time.Millisecond {
 				return usageErrorf("--alarm-period must be at least 10ms")
+			}
+			if cmd.Flags().Changed("policy") {
+				policy, err := readPolicy(policyFile)
+				if err != nil {
+					return err
+				}
+				options.Policy = policy
 			}
 			listener, err := listenLocally(address)
 			if err != nil {
@@ -42,7 +55,25 @@ any credentials.`,
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:4566", "The `address` to listen on. Port 0 picks a free one.")
 	durationFlag(cmd, &options.Latency, "latency", 0, "Add this round trip to every call.")
 	durationFlag(cmd, &options.AlarmPeriod, "alarm-period", time.Minute, "How long one minute of metrics and alarms lasts.")
+	durationFlag(cmd, &options.CountLag, "count-lag", 0, "How stale the counts of queues and move tasks are. On AWS that can be a minute.")
+	cmd.Flags().StringVar(&policyFile, "policy", "", "Refuse the calls that the IAM policy in this `file` does not allow.")
 	return withoutConfig(cmd)
+}
+
+func readPolicy(file string) (*emulator.Policy, error) {
+	saved, err := os.ReadFile(file)
+	if err != nil {
+		return nil, usageErrorf("--policy: %v", err)
+	}
+	document, err := io.ReadAll(textfile.NewReader(bytes.NewReader(saved)))
+	var policy *emulator.Policy
+	if err == nil {
+		policy, err = emulator.ParsePolicy(document)
+	}
+	if err != nil {
+		return nil, usageErrorf("--policy %s is not one IAM policy: %v; sqsward setup --emit iam | jq .worker prints one", file, err)
+	}
+	return policy, nil
 }
 
 func listenLocally(address string) (net.Listener, error) {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -10,18 +12,44 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 )
 
-func TestLocalServesOtherCommandsUntilInterrupted(t *testing.T) {
-	cfg := aws.Config{Region: "us-east-1", Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
-	sh := newShell(t, cfg)
-	local := sh.start("local", "--listen", "0")
+func signedAs(accessKeyID string) aws.Config {
+	return aws.Config{Region: "us-east-1", Credentials: credentials.NewStaticCredentialsProvider(accessKeyID, "test", "")}
+}
+
+func startLocal(sh *shell, flags ...string) (local *job, endpoint string) {
+	local = sh.start(append([]string{"local", "--listen", "0"}, flags...)...)
 	for local.stdout.String() == "" {
 		select {
 		case <-local.done:
-			t.Fatalf("local ended: %s", local.stderr.String())
+			sh.t.Fatalf("local ended: %s", local.stderr.String())
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
-	endpoint := strings.TrimSpace(strings.TrimPrefix(local.stdout.String(), "Listening on "))
+	return local, strings.TrimSpace(strings.TrimPrefix(local.stdout.String(), "Listening on "))
+}
+
+func TestLocalHoldsAllButTheAdminToAPolicy(t *testing.T) {
+	sh := newShell(t, signedAs("admin"))
+	file := filepath.Join(sh.dir, "policy.json")
+	save := func(text string) {
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	save(`{"worker": {"Statement": []}}`)
+	sh.run("local", "--listen", "0", "--policy", file).wantCode(exitUsage).wantStderr("jq .worker")
+
+	save("\ufeff" + `{"Statement": [{"Effect": "Allow", "Action": "sqs:Get*", "Resource": "*"}]}` + "\r\n")
+	_, endpoint := startLocal(sh, "--policy", file)
+	sh.ok("setup", "--endpoint-url", endpoint, "--queue", "jobs")
+	sh.aws = signedAs("someone")
+	sh.run("send", "--endpoint-url", endpoint, "--queue", "jobs", "hello").wantCode(exitFailed).wantStderr("allow sqs:SendMessage on jobs")
+}
+
+func TestLocalServesOtherCommandsUntilInterrupted(t *testing.T) {
+	cfg := signedAs("test")
+	sh := newShell(t, cfg)
+	local, endpoint := startLocal(sh)
 	cfg.BaseEndpoint = &endpoint
 	if _, err := sqs.NewFromConfig(cfg).CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new("jobs")}); err != nil {
 		t.Fatal(err)

@@ -298,8 +298,18 @@ func TestDelayOfOneSourceDoesNotBlindTheGuardToAnother(t *testing.T) {
 	})
 }
 
-func TestTaskThatLeavesMessagesBehindIsNotHealthy(t *testing.T) {
+func TestRedriveWaitsForMessagesThatAReaderHolds(t *testing.T) {
 	inRedriveScene(t, emulator.Options{}, 20, func(s *redriveScene) {
+		s.consumeFixed()
+		if _, err := s.emu.SQS.ReceiveMessage(s.t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.jobs.DLQ.URL, MaxNumberOfMessages: 10}); err != nil {
+			s.t.Fatal(err)
+		}
+		s.redrive("--settle", "3s").wantCode(exitDone).wantStderr("a task has to wait for the 10").wantStdout("Moved 20 of 20")
+	})
+}
+
+func TestTaskThatLeavesMessagesBehindIsNotHealthy(t *testing.T) {
+	inRedriveScene(t, emulator.Options{MissHeldMessages: true}, 20, func(s *redriveScene) {
 		s.consumeFixed()
 		if _, err := s.emu.SQS.ReceiveMessage(s.t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.jobs.DLQ.URL, MaxNumberOfMessages: 10}); err != nil {
 			s.t.Fatal(err)

@@ -23,6 +23,8 @@ type (
 	Publication = snssim.Publication
 	// Datum is one entry of a PutMetricData call.
 	Datum = cloudwatchsim.Datum
+	// MuteRule silences alarms.
+	MuteRule = cloudwatchsim.MuteRule
 )
 
 // QueueURL is the URL that clients made from AWSConfig get for a queue.
@@ -69,3 +71,9 @@ func (e *Emulator) ConfirmSubscription(endpoint string) { e.sns.Confirm(endpoint
 
 // MetricData lists what PutMetricData has accepted, oldest first.
 func (e *Emulator) MetricData() []Datum { return e.cloudWatch.Data() }
+
+// SetMuteRules replaces the account's alarm mute rules.
+func (e *Emulator) SetMuteRules(rules ...MuteRule) { e.cloudWatch.SetMuteRules(rules) }
+
+// EnterSMSSandbox puts the account in SNS's SMS sandbox, with these numbers verified.
+func (e *Emulator) EnterSMSSandbox(verified ...string) { e.sns.EnterSMSSandbox(verified) }

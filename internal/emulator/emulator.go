@@ -40,8 +40,13 @@ type Options struct {
 	// MissRecentArrivals makes a move task leave behind the messages that
 	// arrived less than CountLag before its start.
 	MissRecentArrivals bool
+	// MissHeldMessages lets a move task complete without the messages that a
+	// reader holds. On AWS it waits for them.
+	MissHeldMessages bool
 	// InFlightLimit is the most messages a queue can have in flight. Zero means 120,000.
 	InFlightLimit int
+	// Policy, if set, holds every caller to it. See also Enforce.
+	Policy *Policy
 	// Seed makes ids and other random choices repeat. Zero picks one at random.
 	Seed uint64
 }
@@ -54,6 +59,7 @@ type Emulator struct {
 	sns        *snssim.Service
 	snsAPI     wire.QueryService
 	cloudWatch *cloudwatchsim.Service
+	access     access
 
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -70,6 +76,8 @@ type Emulator struct {
 func New(opts Options) *Emulator {
 	clock, period := wire.NewClock(), cmp.Or(opts.AlarmPeriod, time.Minute)
 	e := &Emulator{latency: opts.Latency, closed: make(chan struct{}), calls: map[string]int{}}
+	e.access.policies, e.access.asked = map[string]*Policy{}, map[string]map[Permission]bool{}
+	e.access.fallback = opts.Policy
 	e.sqs = sqssim.New(sqssim.Options{
 		Clock:              clock,
 		MetricPeriod:       period,
@@ -77,6 +85,7 @@ func New(opts Options) *Emulator {
 		CancelLag:          opts.CancelLag,
 		MoveLateArrivals:   opts.MoveLateArrivals,
 		MissRecentArrivals: opts.MissRecentArrivals,
+		MissHeldMessages:   opts.MissHeldMessages,
 		InFlightLimit:      cmp.Or(opts.InFlightLimit, 120_000),
 		Seed:               opts.Seed,
 	})

@@ -32,6 +32,7 @@ var sts = wire.QueryService{
 // route tells the service from the protocol, so that unsigned requests work too.
 func (e *Emulator) route(r *http.Request, body []byte) (*wire.Request, wire.Service) {
 	req := newRequest(r, body)
+	req.Allows = e.checker(req.AccessKeyID)
 	shape, operation, isJSON := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	cborOperation, isCBOR := strings.CutPrefix(r.URL.Path, "/service/"+cloudWatchShape+"/operation/")
 	switch {

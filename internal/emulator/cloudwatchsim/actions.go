@@ -31,7 +31,7 @@ func (s *Service) transition(a *alarm, state types.StateValue, reason string) {
 		"oldState": object{"stateValue": old, "stateReason": oldReason},
 		"newState": object{"stateValue": state, "stateReason": reason},
 	})
-	if !*a.ActionsEnabled {
+	if !*a.ActionsEnabled || s.muted(*a.AlarmName) {
 		return
 	}
 	actions := map[types.StateValue][]string{

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,6 +23,8 @@ type alarm struct {
 	region string
 	tags   map[string]string
 	plan   *plan
+
+	evaluatedTo time.Time // of an alarm that is evaluated hourly
 }
 
 func (s *Service) putAlarm(region string, in *cloudwatch.PutMetricAlarmInput) (object, *wire.Error) {
@@ -39,7 +42,7 @@ func (s *Service) putAlarm(region string, in *cloudwatch.PutMetricAlarmInput) (o
 			return nil, err
 		}
 	}
-	a.plan = plan
+	a.plan, a.evaluatedTo = plan, time.Time{}
 	a.MetricAlarm = types.MetricAlarm{
 		AlarmName:                          in.AlarmName,
 		AlarmArn:                           aws.String(wire.ARN("cloudwatch", a.region, "alarm:"+name)),

@@ -49,6 +49,13 @@ func (s *Service) schedule() {
 
 func (s *Service) evaluate(a *alarm, end time.Time) {
 	periods := int(*a.EvaluationPeriods)
+	if periods*int(a.plan.period) > day { // such an alarm is evaluated hourly, up to the last full hour
+		lastHour := time.Unix(0, int64(time.Duration(end.UnixNano()).Truncate(s.span(hour)))).UTC()
+		if lastHour.Equal(a.evaluatedTo) {
+			return
+		}
+		end, a.evaluatedTo = lastHour, lastHour
+	}
 	needed := int(*cmp.Or(a.DatapointsToAlarm, a.EvaluationPeriods))
 	w := window{step: s.span(a.plan.period), size: periods + extraPeriods}
 	w.start = end.Add(-time.Duration(w.size) * w.step)

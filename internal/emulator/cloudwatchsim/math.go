@@ -120,7 +120,7 @@ func (e *evaluator) lookup(id string) (operand, error) {
 	return value, err
 }
 
-var errUnknownMath = errors.New("the sqsward emulator knows only +, -, *, /, DIFF, RATE and FILL")
+var errUnknownMath = errors.New("the sqsward emulator knows only +, -, *, /, >, <, IF, DIFF, RATE and FILL")
 
 func (e *evaluator) eval(expr ast.Expr) (operand, error) {
 	switch expr := expr.(type) {
@@ -148,6 +148,15 @@ var operators = map[token.Token]func(a, b float64) float64{
 	token.SUB: func(a, b float64) float64 { return a - b },
 	token.MUL: func(a, b float64) float64 { return a * b },
 	token.QUO: func(a, b float64) float64 { return a / b },
+	token.GTR: func(a, b float64) float64 { return truth(a > b) },
+	token.LSS: func(a, b float64) float64 { return truth(a < b) },
+}
+
+func truth(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }
 
 // arithmetic takes a gap as zero where the other series has a point, and drops
@@ -182,7 +191,7 @@ func (o operand) orZero(i int) float64 {
 	return 0
 }
 
-var arities = map[string]int{"DIFF": 1, "RATE": 1, "FILL": 2}
+var arities = map[string]int{"DIFF": 1, "RATE": 1, "FILL": 2, "IF": 3}
 
 func (e *evaluator) call(call *ast.CallExpr) (operand, error) {
 	name := identifier(call.Fun)
@@ -192,6 +201,9 @@ func (e *evaluator) call(call *ast.CallExpr) (operand, error) {
 	in, err := e.eval(call.Args[0])
 	if err != nil {
 		return operand{}, err
+	}
+	if name == "IF" {
+		return e.choose(in, call.Args[1], call.Args[2])
 	}
 	if name != "FILL" {
 		return operand{series: e.differences(in.series, name == "RATE")}, nil
@@ -207,6 +219,25 @@ func (e *evaluator) call(call *ast.CallExpr) (operand, error) {
 	for i := offset; i < len(out); i++ {
 		if !finite(out[i]) {
 			out[i] = filler.series[i-offset]
+		}
+	}
+	return operand{series: out}, nil
+}
+
+// choose has a gap wherever the condition has one.
+func (e *evaluator) choose(condition operand, x, y ast.Expr) (operand, error) {
+	ifTrue, errX := e.eval(x)
+	ifFalse, errY := e.eval(y)
+	if err := cmp.Or(errX, errY); err != nil {
+		return operand{}, err
+	}
+	out := slices.Clone(condition.series)
+	for i, holds := range out {
+		switch {
+		case holds == 0:
+			out[i] = ifFalse.series[i]
+		case finite(holds):
+			out[i] = ifTrue.orZero(i)
 		}
 	}
 	return operand{series: out}, nil

@@ -15,13 +15,18 @@ import (
 type object = map[string]any
 
 // An operation decodes its input and returns the call, ready to run.
-type operation func(cbor.Value) (func(s *Service, region string) (object, *wire.Error), error)
+type operation func(cbor.Value) (func(*Service, *wire.Request) (object, *wire.Error), error)
 
 func taking[Input any](run func(s *Service, region string, in *Input) (object, *wire.Error)) operation {
-	return func(document cbor.Value) (func(*Service, string) (object, *wire.Error), error) {
+	return func(document cbor.Value) (func(*Service, *wire.Request) (object, *wire.Error), error) {
 		in := new(Input)
 		err := decodeInto(reflect.ValueOf(in).Elem(), document)
-		return func(s *Service, region string) (object, *wire.Error) { return run(s, region, in) }, err
+		return func(s *Service, req *wire.Request) (object, *wire.Error) {
+			if refusal := req.Authorize("cloudwatch:"+req.Operation, resourcesOf(in, req.Region)...); refusal != nil {
+				return nil, refusal
+			}
+			return run(s, req.Region, in)
+		}, err
 	}
 }
 
@@ -32,6 +37,7 @@ var operations = map[string]operation{
 	"DeleteAlarms":            taking((*Service).deleteAlarms),
 	"SetAlarmState":           taking((*Service).setAlarmState),
 	"DescribeAlarmHistory":    taking((*Service).describeHistory),
+	"ListAlarmMuteRules":      taking((*Service).listMuteRules),
 	"TagResource":             taking((*Service).tag),
 	"UntagResource":           taking((*Service).untag),
 	"ListTagsForResource":     taking((*Service).listTags),
@@ -73,7 +79,7 @@ func (a API) Decode(req *wire.Request) (wire.Action, *wire.Error) {
 	return wire.Action{Run: func(wire.Mischief) ([]byte, *wire.Error) {
 		a.Service.mu.Lock()
 		defer a.Service.mu.Unlock()
-		out, err := run(a.Service, req.Region)
+		out, err := run(a.Service, req)
 		if err != nil {
 			return nil, err
 		}

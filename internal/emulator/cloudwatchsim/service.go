@@ -35,6 +35,7 @@ type Service struct {
 	history    []types.AlarmHistoryItem
 	data       []Datum
 	dashboards map[string]*dashboard
+	muteRules  []MuteRule
 }
 
 // New returns an empty service.

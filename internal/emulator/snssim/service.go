@@ -3,6 +3,7 @@
 package snssim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -26,6 +27,8 @@ type Service struct {
 	rand      *rand.Rand
 	topics    map[string]*topic // by ARN
 	published []Publication
+	inSandbox bool
+	verified  []string
 }
 
 // New returns a service with no topics that delivers to the queues of sqs.
@@ -48,15 +51,33 @@ func (s *Service) API() wire.QueryService {
 		"ListSubscriptionsByTopic": s.onTopic((*topic).listSubscriptions),
 		"Subscribe":                s.onTopic(s.subscribe),
 		"Publish":                  s.onTopic(s.publish),
+
+		"GetSMSSandboxAccountStatus": s.locked(s.sandboxStatus),
+		"ListSMSSandboxPhoneNumbers": s.locked(s.sandboxNumbers),
 	}
 }
 
 func (s *Service) locked(op wire.QueryOperation) wire.QueryOperation {
 	return func(req *wire.Request, form url.Values) ([]wire.XML, *wire.Error) {
+		if refusal := authorize(req, form); refusal != nil {
+			return nil, refusal
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return op(req, form)
 	}
+}
+
+func authorize(req *wire.Request, form url.Values) *wire.Error {
+	resource := cmp.Or(form.Get("TopicArn"), form.Get("ResourceArn"), form.Get("TargetArn"), "*")
+	if form.Has("Name") {
+		resource = wire.ARN("sns", req.Region, form.Get("Name"))
+	}
+	refusal := req.Authorize("sns:"+req.Operation, resource)
+	if refusal == nil && form.Has("Tags.member.1.Key") {
+		return req.Authorize("sns:TagResource", resource)
+	}
+	return refusal
 }
 
 func (s *Service) onTopic(op func(*topic, url.Values) ([]wire.XML, *wire.Error)) wire.QueryOperation {

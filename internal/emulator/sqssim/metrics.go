@@ -12,7 +12,7 @@ const (
 	periodsKept        = 8 * 24 * 60
 )
 
-// poisonReceives takes a standard queue's message out of the age metric.
+// poisonReceives takes a standard queue's message out of the age metric, and to the back of the queue.
 const poisonReceives = 3
 
 // period is what a queue reports for one metric period.

@@ -1,8 +1,10 @@
 package sqssim
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/emulator/wire"
@@ -37,6 +39,7 @@ func parseTaskHandle(text string) (taskHandle, bool) {
 type moveTask struct {
 	id             string
 	source         *queue
+	request        *wire.Request // the task acts with its starter's rights
 	destinationARN string
 	rate           *int
 	startedAt      instant
@@ -84,6 +87,7 @@ func (s *Service) startMoveTask(in *input) (any, *wire.Error) {
 	t := &moveTask{
 		id:             wire.NewID(s.rand),
 		source:         source,
+		request:        in.request,
 		destinationARN: in.DestinationARN,
 		rate:           in.MaxNumberOfMessagesPerSecond,
 		startedAt:      s.now,
@@ -157,7 +161,10 @@ func (t *moveTask) move(n int) (reason string) {
 		if destination == nil {
 			return errNoQueue.Code
 		}
-		e := envelope{id: wire.NewID(s.rand), sender: m.sender, groupID: m.groupID, sentAt: s.now}
+		if refusal := cmp.Or(t.source.mayDecrypt(t.request, m), t.request.Authorize("sqs:SendMessage", arn), destination.mayEncrypt(t.request)); refusal != nil {
+			return refusal.Code
+		}
+		e := envelope{key: destination.key(), id: wire.NewID(s.rand), sender: m.sender, groupID: m.groupID, sentAt: s.now}
 		if destination.fifo {
 			e.deduplicationID = m.id
 		}
@@ -180,12 +187,12 @@ func (t *moveTask) covers(m *message) bool {
 	}
 }
 
-// hasWork counts messages that a reader holds only on a FIFO queue.
+// hasWork counts the messages that a reader holds, as the task waits for them.
 func (t *moveTask) hasWork() bool {
-	if oldest := t.source.ages.Front(); t.source.fifo && oldest != nil {
-		return t.covers(oldest.Value.(*message))
+	if t.covers(t.source.ready.first()) {
+		return true
 	}
-	return t.covers(t.source.ready.first())
+	return !t.source.service.opts.MissHeldMessages && slices.ContainsFunc(t.source.hidden, func(held *slot) bool { return t.covers(held.message) })
 }
 
 func (t *moveTask) end(status, reason string) {

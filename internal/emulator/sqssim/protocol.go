@@ -97,6 +97,9 @@ func onQueue(op func(*queue, *input) (any, *wire.Error)) operation {
 		if err != nil {
 			return nil, err
 		}
+		if err := q.throttle(in.request.Operation); err != nil {
+			return nil, err
+		}
 		return op(q, in)
 	})
 }
@@ -112,6 +115,9 @@ func (s *Service) Decode(req *wire.Request) (wire.Action, *wire.Error) {
 		return wire.Action{}, wire.Errorf("SerializationException", "The request is not valid JSON for %s: %v", req.Operation, err)
 	}
 	run := func(mischief wire.Mischief) ([]byte, *wire.Error) {
+		if refusal := in.authorize(); refusal != nil {
+			return nil, refusal
+		}
 		in.mischief = mischief
 		out, err := op(s, in)
 		if err != nil {

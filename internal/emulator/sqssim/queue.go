@@ -29,6 +29,7 @@ type envelope struct {
 	deduplicationID string
 	traceHeader     string
 	sourceARN       string
+	key             string // the KMS key that it was sent under
 	sentAt          instant
 	firstReceivedAt instant
 	receiveCount    int
@@ -63,7 +64,7 @@ type queue struct {
 	modifiedAt instant
 	purgedAt   instant
 
-	ready    messageHeap           // deliverable now, by sequence
+	ready    messageHeap           // deliverable now, by turn
 	hidden   messageHeap           // by when they become visible
 	retained messageHeap           // all, by when their retention began
 	ages     list.List             // those that count for the age metric, by arrival
@@ -74,6 +75,7 @@ type queue struct {
 
 	duplicates recent[acceptance]
 	attempts   recent[[]attempted]
+	paidAt     map[string]instant // see throttle
 
 	polls   list.List
 	wake    *time.Timer
@@ -164,8 +166,17 @@ func (q *queue) reveal(m *message) {
 	q.setState(m, visible)
 	m.place.leave()
 	if !q.fifo || m.inGroup.Prev() == nil {
-		q.ready.put(&m.place, int64(m.sequence))
+		q.ready.put(&m.place, int64(q.turn(m)))
 	}
+}
+
+// turn is a message's place in line. A standard queue that allows more than
+// three receives sends a message to the back from its third.
+func (q *queue) turn(m *message) uint64 {
+	if !q.fifo && q.maxReceives > poisonReceives && m.receivesHere >= poisonReceives {
+		return q.service.nextSequence()
+	}
+	return m.sequence
 }
 
 // follower is the next message of m's FIFO group, if it is visible.

@@ -1,6 +1,7 @@
 package sqssim
 
 import (
+	"cmp"
 	"container/list"
 	"net/http"
 	"time"
@@ -29,7 +30,9 @@ type poll struct {
 	visibility time.Duration
 	wait       time.Duration
 	attemptID  string
+	request    *wire.Request
 
+	refusal    *wire.Error // of a key; the messages are taken all the same
 	deliveries []delivery
 	waiting    *list.Element
 	done       chan struct{} // nil if the poll did not have to wait
@@ -52,6 +55,9 @@ func (s *Service) receiveMessage(in *input) (any, *wire.Error) {
 			s.unlock()
 		}
 	}
+	if p.refusal != nil {
+		return nil, p.refusal
+	}
 	return encodeDeliveries(p.deliveries, in, p.queue.fifo), nil
 }
 
@@ -60,6 +66,9 @@ func (s *Service) startPoll(in *input) (*poll, *wire.Error) {
 	defer s.unlock()
 	q, err := s.openURL(in.QueueURL)
 	if err != nil {
+		return nil, err
+	}
+	if err := q.throttle(in.request.Operation); err != nil {
 		return nil, err
 	}
 	p, err := q.newPoll(in)
@@ -96,7 +105,7 @@ func (q *queue) newPoll(in *input) (*poll, *wire.Error) {
 	if err := checkVisibility(visibility); err != nil {
 		return nil, err
 	}
-	p := &poll{queue: q, limit: limit, wait: seconds(wait), visibility: seconds(visibility)}
+	p := &poll{queue: q, request: in.request, limit: limit, wait: seconds(wait), visibility: seconds(visibility)}
 	if q.fifo && in.ReceiveRequestAttemptID != "" {
 		p.attemptID = in.ReceiveRequestAttemptID
 		return p, checkToken("ReceiveRequestAttemptId", &p.attemptID)
@@ -160,6 +169,7 @@ func (p *poll) deliver(m *message) {
 }
 
 func (p *poll) collect(m *message) {
+	p.refusal = cmp.Or(p.refusal, p.queue.mayDecrypt(p.request, m))
 	if p.deliveries == nil {
 		p.deliveries = make([]delivery, 0, p.limit)
 	}

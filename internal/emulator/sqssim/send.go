@@ -1,6 +1,7 @@
 package sqssim
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -31,11 +32,14 @@ func (q *queue) sendMessage(in *input) (any, *wire.Error) {
 	if in.size() > q.maxBytes {
 		return nil, invalid("One or more parameters are invalid. Reason: Message must be shorter than %d bytes.", q.maxBytes)
 	}
+	if refusal := q.mayEncrypt(in.request); refusal != nil {
+		return nil, refusal
+	}
 	return q.send(&in.entry, in.request.AccessKeyID)
 }
 
 func (q *queue) sendBatch(in *input) (any, *wire.Error) {
-	if err := checkBatch(in); err != nil {
+	if err := cmp.Or(checkBatch(in), q.mayEncrypt(in.request)); err != nil {
 		return nil, err
 	}
 	total := 0
@@ -158,6 +162,7 @@ func (q *queue) newEnvelope(e *entry, sender string) (envelope, *wire.Error) {
 		return envelope{}, err
 	}
 	env := envelope{
+		key:             q.key(),
 		id:              wire.NewID(q.service.rand),
 		sender:          strings.Clone(sender), // or each message would pin a request header
 		groupID:         valueOr(e.MessageGroupID, ""),

@@ -22,6 +22,7 @@ type Options struct {
 	CancelLag          time.Duration
 	MoveLateArrivals   bool
 	MissRecentArrivals bool
+	MissHeldMessages   bool
 	InFlightLimit      int
 	Seed               uint64
 }
@@ -42,17 +43,20 @@ type Service struct {
 	changed   []*queue // queues whose long polls unlock must serve
 	tasks     map[string]*moveTask
 	sequence  uint64
+
+	deniedKeys map[string]bool
 }
 
 // New returns a service with no queues.
 func New(opts Options) *Service {
 	return &Service{
-		opts:      opts,
-		closed:    make(chan struct{}),
-		rand:      wire.NewRand(opts.Seed, 1),
-		queues:    map[string]*queue{},
-		deletedAt: map[string]instant{},
-		tasks:     map[string]*moveTask{},
+		opts:       opts,
+		closed:     make(chan struct{}),
+		rand:       wire.NewRand(opts.Seed, 1),
+		queues:     map[string]*queue{},
+		deletedAt:  map[string]instant{},
+		tasks:      map[string]*moveTask{},
+		deniedKeys: map[string]bool{},
 	}
 }
 

@@ -18,6 +18,8 @@ type Request struct {
 	AccessKeyID string
 	BaseURL     string
 	Body        []byte
+	// Allows asks the caller's IAM policy. It is nil if there is none to enforce.
+	Allows func(Permission) bool
 }
 
 // Mischief is the part of an injected fault that only a service can apply.
