@@ -12,10 +12,13 @@ services:
       QUEUES: ${QUEUES:-jobs}
       MAX_RECEIVES: ${MAX_RECEIVES:-5}
       AWS_DEFAULT_REGION: ${AWS_REGION:-us-east-1}
+      READY_FILE: /run/sqsward/ready
+    # A restart loses the queues, so it must lose the marker too.
+    tmpfs: /run/sqsward
     volumes:
       - ./ready.sh:/etc/localstack/init/ready.d/sqsward.sh:ro
     healthcheck:
       # LocalStack reports "ready" even after a hook has failed.
-      test: [CMD, test, -e, /tmp/sqsward-ready]
+      test: [CMD, test, -e, /run/sqsward/ready]
       interval: 2s
       retries: 60

@@ -5,7 +5,7 @@
 set -euo pipefail
 
 readonly queues=${QUEUES:-jobs} max_receives=${MAX_RECEIVES:-5}
-readonly ready=${TMPDIR:-/tmp}/sqsward-ready
+readonly ready=${READY_FILE:-${TMPDIR:-/tmp}/sqsward-ready}
 
 create_queue() {
 	local fifo=()
