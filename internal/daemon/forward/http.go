@@ -25,7 +25,9 @@ type HTTPConfig struct {
 	RootCAs *x509.CertPool
 	// Connections is how many to keep open between calls.
 	Connections int
-	Rules       Rules
+	// FixedPath posts a Beanstalk periodic task to URL too, and not to the path that it names.
+	FixedPath bool
+	Rules     Rules
 }
 
 // HTTP posts each message to an endpoint.
@@ -61,7 +63,13 @@ func (h *HTTP) Call(ctx context.Context, m *worker.Message, extra Extra) ([]byte
 func (h *HTTP) post(ctx context.Context, m *worker.Message, extra Extra) ([]byte, error) {
 	request := h.template.WithContext(ctx)
 	request.Header = headersFor(m, extra.Facts, h.template.Header)
-	if body := m.Body; len(body) > 0 {
+	body := m.Body
+	// A workflow's steps, which have facts, each keep their own path.
+	if task, ok := periodicTaskOf(m); ok && !h.config.FixedPath && len(extra.Facts) == 0 {
+		task.aim(request)
+		body = nil // it is a fixed sentence, which a JSON parser would refuse
+	}
+	if len(body) > 0 {
 		// GetBody lets the transport start again if the server cannot have seen the request.
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))

@@ -25,7 +25,7 @@ var asHeaders = carrier{
 // headersFor describes a message. It runs for every one, so the values share
 // one array and the names are written in canonical form.
 func headersFor(m *worker.Message, facts map[string]string, fixed http.Header) http.Header {
-	const usual = 6
+	const usual = 8
 	count := usual + len(m.Attributes) + len(facts)
 	header, values := make(http.Header, count+len(fixed)), make([]string, 0, count)
 	set := func(name, value string) {
@@ -34,12 +34,17 @@ func headersFor(m *worker.Message, facts map[string]string, fixed http.Header) h
 			header[name] = values[len(values)-1 : len(values) : len(values)]
 		}
 	}
+	sentAt := timestamp(m.SentAt)
 	set("X-Aws-Sqsd-Msgid", m.ID)
 	set("X-Aws-Sqsd-Queue", m.Queue)
 	set("X-Aws-Sqsd-Receive-Count", strconv.Itoa(m.ReceiveCount))
 	set("X-Aws-Sqsd-First-Received-At", timestamp(m.FirstReceivedAt))
+	set("X-Aws-Sqsd-Sent-At", sentAt)
+	if task, ok := periodicTaskOf(m); ok {
+		task.describe(set)
+	}
 	set("X-Sqsward-Max-Receives", limit(m.MaxReceives))
-	set("X-Sqsward-Sent-At", timestamp(m.SentAt))
+	set("X-Sqsward-Sent-At", sentAt)
 	set("X-Sqsward-Group-Id", m.GroupID)
 	set(idempotencyHeader, portableKey(m.IdempotencyKey))
 	set("Traceparent", traceValue(m.Attributes["traceparent"].Value))

@@ -109,6 +109,7 @@ func TestRequestCarriesTheBodyAndBeanstalksHeaders(t *testing.T) {
 		"X-Aws-Sqsd-Msgid":             {"id-1"},
 		"X-Aws-Sqsd-Queue":             {"orders"},
 		"X-Aws-Sqsd-Receive-Count":     {"2"},
+		"X-Aws-Sqsd-Sent-At":           {"2026-01-02T03:04:05Z"},
 		"X-Sqsward-Group-Id":           {"shop-7"},
 		"X-Sqsward-Max-Receives":       {"5"},
 		"X-Sqsward-Omitted-Attrs":      {"blob"},

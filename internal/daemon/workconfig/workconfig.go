@@ -115,6 +115,7 @@ func (b *Builder) endpoint(settings config.HTTP) (*forward.HTTP, error) {
 		Socket:      settings.Socket,
 		Headers:     settings.Headers,
 		RootCAs:     roots,
+		FixedPath:   settings.FixedPath,
 		Connections: b.settings.Concurrency,
 		Rules:       b.rules,
 	})

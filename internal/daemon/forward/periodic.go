@@ -1,0 +1,52 @@
+package forward
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/sqsward/sqsward/worker"
+)
+
+// scheduleLayouts are how Beanstalk's scheduler and its stand-ins write a time.
+var scheduleLayouts = []string{"2006-01-02 15:04:05 MST", "2006-01-02 15:04:05 -0700", time.RFC3339}
+
+// periodicTask is an entry of Elastic Beanstalk's cron.yaml, as its scheduler sends it.
+type periodicTask struct{ path, name, scheduledAt string }
+
+func periodicTaskOf(m *worker.Message) (periodicTask, bool) {
+	task := periodicTask{
+		path:        m.Attributes["beanstalk.sqsd.path"].Value,
+		name:        m.Attributes["beanstalk.sqsd.task_name"].Value,
+		scheduledAt: m.Attributes["beanstalk.sqsd.scheduled_time"].Value,
+	}
+	fits := len(task.path)+len(task.name)+len(task.scheduledAt) <= maxTaskLength
+	return task, task.path != "" && task.scheduledAt != "" && fits
+}
+
+// maxTaskLength keeps a request's head under 8 KiB, beside the attributes.
+const maxTaskLength = 512
+
+func (t periodicTask) describe(set func(name, value string)) {
+	set("X-Aws-Sqsd-Path", t.path)
+	set("X-Aws-Sqsd-Taskname", t.name)
+	for _, layout := range scheduleLayouts {
+		if at, err := time.Parse(layout, t.scheduledAt); err == nil {
+			t.scheduledAt = timestamp(at)
+			break
+		}
+	}
+	set("X-Aws-Sqsd-Scheduled-At", t.scheduledAt)
+}
+
+// aim points a request at the task's path. The sender chose that, so it is never
+// read as a URL, which could name another host.
+func (t periodicTask) aim(request *http.Request) {
+	path, query, _ := strings.Cut(t.path, "?")
+	if unescaped, err := url.PathUnescape(path); err == nil {
+		path = unescaped
+	}
+	values, _ := url.ParseQuery(query) // the pairs that can be read
+	request.URL = &url.URL{Scheme: request.URL.Scheme, Host: request.URL.Host, Path: "/" + strings.TrimLeft(path, "/"), RawQuery: values.Encode()}
+}
