@@ -24,6 +24,7 @@ type CloudWatch struct {
 
 // OTLP is where traces go.
 type OTLP struct {
+	Enabled  bool              `key:"enabled" help:"Trace to the collector in OTEL_EXPORTER_OTLP_ENDPOINT. Setting endpoint turns tracing on too."`
 	Endpoint string            `key:"endpoint" help:"OTLP/HTTP collector for a span of each message, such as http://127.0.0.1:4318."`
 	Headers  map[string]string `key:"headers" secret:"true" help:"Headers for the collector. ${NAME} is read from the environment."`
 }
@@ -50,5 +51,9 @@ func (c *CloudWatch) validate() []problem {
 
 func (o *OTLP) validate() []problem {
 	problems := checkServiceURL("endpoint", &o.Endpoint, "http://127.0.0.1:4318")
-	return append(problems, checkServiceHeaders(o.Headers, "endpoint", o.Endpoint)...)
+	collector := o.Endpoint
+	if o.Enabled {
+		collector = "in the environment"
+	}
+	return append(problems, checkServiceHeaders(o.Headers, "endpoint", collector)...)
 }

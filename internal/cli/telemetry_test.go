@@ -99,3 +99,21 @@ func TestWorkFlushesMetricsAndSpansAsItStops(t *testing.T) {
 		t.Errorf("the collector got %q", spans)
 	}
 }
+
+func TestTheStandardVariablesTraceOnlyOnceTracingIsAskedFor(t *testing.T) {
+	app, collector, emu := newEndpoint(t), newEndpoint(t), emulatortest.Start(t, emulator.Options{})
+	q, sh := emu.Queue("a", emulatortest.QueueOptions{MaxReceives: 3}), newShell(t, emu.AWSConfig())
+	sh.env = append(sh.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL)
+	work := func(body, logged string, wantExports int) {
+		q.Send(body)
+		running := sh.start("work", "--queue", "a", "--http", app.URL, "--poll-wait", "1s")
+		awaitText(t, body, func() string { return fmt.Sprint(app.calls()) })
+		running.interrupt().wantCode(exitDone).wantStderr(logged)
+		if got := len(collector.calls()); got != wantExports {
+			t.Errorf("%d exports after %s", got, body)
+		}
+	}
+	work("first", "set telemetry.otlp.enabled", 0)
+	sh.env = append(sh.env, "SQSWARD_TELEMETRY_OTLP_ENABLED=true")
+	work("second", "", 1)
+}

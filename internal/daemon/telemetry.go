@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
@@ -74,10 +75,18 @@ func startCloudWatchMetrics(draining context.Context, d *Daemon) error {
 
 func startTracing(draining context.Context, d *Daemon) error {
 	settings := d.cfg.Telemetry.OTLP
-	if settings.Endpoint == "" {
+	switch {
+	case settings.Endpoint == "" && !settings.Enabled:
+		// The variables may be meant for the handler, so they do not turn tracing on.
+		if tracing.EndpointFromEnv(d.Getenv) != "" {
+			d.Log.Info("tracing is off, though OTEL_EXPORTER_OTLP_ENDPOINT names a collector: set telemetry.otlp.enabled to use it")
+		}
+		return nil
+	case settings.Endpoint == "" && (strings.EqualFold(d.Getenv("OTEL_SDK_DISABLED"), "true") || d.Getenv("OTEL_TRACES_EXPORTER") == "none"):
+		d.Log.Info("tracing is turned off by OTEL_SDK_DISABLED or OTEL_TRACES_EXPORTER")
 		return nil
 	}
-	tracer, err := tracing.New(draining, tracing.Options{Endpoint: settings.Endpoint, Headers: settings.Headers, Version: d.Version, Log: d.Log})
+	tracer, err := tracing.New(draining, tracing.Options{Endpoint: settings.Endpoint, Headers: settings.Headers, Version: d.Version, Getenv: d.Getenv, Log: d.Log})
 	if err != nil {
 		return problem.Invalid(err)
 	}

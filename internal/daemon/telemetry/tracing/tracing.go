@@ -5,11 +5,10 @@ package tracing
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -33,35 +32,29 @@ var formerSystemName = attribute.String("messaging.system", "aws_sqs")
 // Options say where spans go. The SDK's OTEL_* variables set the rest.
 type Options struct {
 	// Endpoint is an OTLP/HTTP URL. Without a path it gets /v1/traces.
+	// If it is empty, the standard variables name it.
 	Endpoint string
 	Headers  map[string]string
 	Version  string
+	Getenv   func(string) string
 	Log      *slog.Logger
 }
 
 // Tracer makes spans and exports them in the background.
 type Tracer struct {
-	provider *sdktrace.TracerProvider
-	tracer   trace.Tracer
+	provider  *sdktrace.TracerProvider
+	tracer    trace.Tracer
+	log       *slog.Logger
+	unsampled sync.Once
 }
 
 // New returns a tracer, which must be closed. It makes no call.
 func New(ctx context.Context, opts Options) (*Tracer, error) {
-	endpoint, err := url.Parse(opts.Endpoint)
+	endpoint, headers, err := opts.collector()
 	if err != nil {
-		return nil, fmt.Errorf("the OTLP endpoint: %w", err)
+		return nil, err
 	}
-	if endpoint.User != nil || endpoint.RawQuery != "" { // the exporter would drop them unannounced
-		return nil, errors.New("telemetry.otlp.endpoint cannot hold a user, a password or a query: put credentials in telemetry.otlp.headers")
-	}
-	if strings.Trim(endpoint.Path, "/") == "" {
-		endpoint.Path = "/v1/traces"
-	}
-	options := []otlptracehttp.Option{otlptracehttp.WithEndpointURL(endpoint.String())}
-	if len(opts.Headers) > 0 {
-		options = append(options, otlptracehttp.WithHeaders(opts.Headers))
-	}
-	exporter, err := otlptracehttp.New(ctx, options...)
+	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(endpoint.String()), otlptracehttp.WithHeaders(headers))
 	if err != nil {
 		return nil, fmt.Errorf("the OTLP exporter: %w", err)
 	}
@@ -73,8 +66,8 @@ func New(ctx context.Context, opts Options) (*Tracer, error) {
 	}
 	provider := sdktrace.NewTracerProvider(
 		sdktrace.WithResource(service),
-		sdktrace.WithBatcher(&loggingExporter{SpanExporter: exporter, log: opts.Log, headers: opts.Headers}, sdktrace.WithMaxQueueSize(maxQueuedSpans)))
-	return &Tracer{provider: provider, tracer: provider.Tracer("github.com/sqsward/sqsward", trace.WithSchemaURL(semconv.SchemaURL))}, nil
+		sdktrace.WithBatcher(&loggingExporter{SpanExporter: exporter, log: opts.Log, headers: headers}, sdktrace.WithMaxQueueSize(maxQueuedSpans)))
+	return &Tracer{log: opts.Log, provider: provider, tracer: provider.Tracer("github.com/sqsward/sqsward", trace.WithSchemaURL(semconv.SchemaURL))}, nil
 }
 
 // Close exports the spans that are left, until ctx ends.
@@ -88,7 +81,15 @@ func (t *Tracer) Close(ctx context.Context) error {
 // Wrap puts a span around each call of next.
 func (t *Tracer) Wrap(next worker.Handler) worker.Handler {
 	return func(ctx context.Context, m *worker.Message) error {
+		ctx = withSender(ctx, m)
+		sender := trace.SpanContextFromContext(ctx)
 		ctx, span := t.start(ctx, m)
+		if sender.TraceID().IsValid() && !sender.IsSampled() && !span.SpanContext().IsSampled() {
+			t.unsampled.Do(func() {
+				t.log.Info("some messages get no span, because their sender did not sample them, as Lambda does not without active tracing; "+
+					"OTEL_TRACES_SAMPLER=always_on traces them all the same", "queue", m.Queue)
+			})
+		}
 		passOn(ctx, m)
 
 		// An error's or a panic's text may quote the message, so a span gets only the cause.
@@ -104,7 +105,7 @@ func (t *Tracer) Wrap(next worker.Handler) worker.Handler {
 }
 
 func (t *Tracer) start(ctx context.Context, m *worker.Message) (context.Context, trace.Span) {
-	return t.tracer.Start(withSender(ctx, m), "process "+m.Queue, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+	return t.tracer.Start(ctx, "process "+m.Queue, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
 		semconv.MessagingSystemNameAWSSQS, formerSystemName,
 		semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("process"),
 		semconv.MessagingDestinationName(m.Queue), semconv.MessagingMessageID(m.ID), semconv.MessagingMessageBodySize(len(m.Body)),
@@ -143,7 +144,7 @@ func (e *loggingExporter) ExportSpans(ctx context.Context, spans []sdktrace.Read
 				text = strings.ReplaceAll(text, word, "[redacted]")
 			}
 		}
-		e.log.Warn("spans are being lost; check telemetry.otlp.endpoint", "error", failure.Cap(text, failure.MaxError))
+		e.log.Warn("spans are being lost; check the collector and its address", "error", failure.Cap(text, failure.MaxError))
 	}
 	return nil
 }

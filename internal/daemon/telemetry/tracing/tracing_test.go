@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ func exported(t *testing.T, use func(*Tracer)) []*otlp.Span {
 func traceTo(t *testing.T, server *httptest.Server, log io.Writer, use func(*Tracer)) {
 	t.Helper()
 	defer server.Close()
-	tracer, err := New(t.Context(), Options{Endpoint: server.URL, Headers: map[string]string{"X-Key": "hush"}, Log: slog.New(slog.NewTextHandler(log, nil))})
+	tracer, err := New(t.Context(), Options{Getenv: os.Getenv, Endpoint: server.URL, Headers: map[string]string{"X-Key": "hush"}, Log: slog.New(slog.NewTextHandler(log, nil))})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,7 +150,7 @@ func TestACollectorsRefusalIsLoggedWithoutTheKey(t *testing.T) {
 
 func TestAnEndpointWithPartsThatWouldNotBeSentIsRefused(t *testing.T) {
 	for _, endpoint := range []string{"http://me:hush@127.0.0.1:9", "http://127.0.0.1:9/v1/traces?key=hush"} {
-		_, err := New(t.Context(), Options{Endpoint: endpoint})
+		_, err := New(t.Context(), Options{Getenv: os.Getenv, Endpoint: endpoint})
 		if err == nil || !strings.Contains(err.Error(), "telemetry.otlp.headers") || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: %v", endpoint, err)
 		}
