@@ -1,6 +1,7 @@
 package alarms
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -31,9 +32,11 @@ const (
 
 var kinds = []Kind{NotEmpty, Growing, Expiring, Behind}
 
-// Config describes the alarms of one queue. Only Queue and DLQ are required.
+// Config describes the alarms of one queue. Only DLQ is required.
 type Config struct {
 	// Queue and DLQ are the names of the source queue and its dead-letter queue.
+	// Queue is empty for a DLQ that no redrive policy names, such as a Lambda
+	// function's, which gets no Behind alarm.
 	Queue, DLQ string
 
 	// SharedWith names the other queues that use the same DLQ. Its alarms are
@@ -88,7 +91,7 @@ var topicNamePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 // Validate reports what is wrong with the configuration, without calling AWS.
 func (c Config) Validate() error {
-	if err := errors.Join(queueinfo.CheckName(c.Queue), queueinfo.CheckName(c.DLQ)); err != nil {
+	if err := errors.Join(queueinfo.CheckName(c.subject()), queueinfo.CheckName(c.DLQ)); err != nil {
 		return err
 	}
 	if c.MaxAge < 0 || c.QueueRetention < 0 || c.DLQRetention < 0 {
@@ -121,6 +124,26 @@ func (c Config) alarmName(kind Kind) string {
 		queue = c.Queue
 	}
 	return "sqsward-" + queue + "-" + string(kind)
+}
+
+// subject is the name of the source, or else of the DLQ.
+func (c Config) subject() string { return cmp.Or(c.Queue, c.DLQ) }
+
+// selector points a suggested command at the subject.
+func (c Config) selector() string {
+	if c.Queue == "" {
+		return "--dlq " + c.DLQ
+	}
+	return "--queue " + c.Queue
+}
+
+// wayBack is the command that retries dead letters. SQS runs a move task only
+// from a DLQ that a redrive policy names.
+func (c Config) wayBack(selector, region string) string {
+	if c.Queue == "" {
+		return command("dlq replay "+selector+" --to TARGET", region)
+	}
+	return command("redrive start "+selector, region)
 }
 
 // dotless fits a FIFO queue's name to topics and dashboards, which allow no dot.

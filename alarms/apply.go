@@ -46,7 +46,10 @@ func (c *Client) Apply(ctx context.Context, cfg Config) ([]Change, error) {
 	}
 	definitions := Definitions(cfg, c.region)
 	for _, kind := range kinds {
-		want := definitions[kind]
+		want, applies := definitions[kind]
+		if !applies {
+			continue
+		}
 		want.AlarmDescription = new(*want.AlarmDescription + ownerMark)
 		have, exists := existing[kind]
 		switch {

@@ -33,9 +33,12 @@ func (c Config) dashboard(region, footer string) (name, body string) {
 	const width, height, top = 12, 6, 2
 	widgets := []widget{{Type: "text", Width: 2 * width, Height: top, Properties: map[string]any{
 		"markdown": fmt.Sprintf("Why messages failed: `%s`. After the fix: `%s`.%s",
-			command("dlq summary --queue "+c.Queue, region), command("redrive start --queue "+c.Queue, region), footer),
+			command("dlq summary "+c.selector(), region), c.wayBack(c.selector(), region), footer),
 	}}}
 	graph := func(title, stat, queue string, metrics ...string) {
+		if queue == "" {
+			return
+		}
 		var lines [][]string
 		for _, metric := range metrics {
 			lines = append(lines, []string{namespace, metric, "QueueName", queue})
@@ -55,7 +58,7 @@ func (c Config) dashboard(region, footer string) (name, body string) {
 
 	encoded, _ := json.Marshal(map[string]any{"widgets": widgets}) // strings and numbers always encode
 	// Dashboards are global, and a queue's name is unique only within its Region.
-	return "sqsward-" + dotless(c.Queue) + "-" + region, string(encoded)
+	return "sqsward-" + dotless(c.subject()) + "-" + region, string(encoded)
 }
 
 func (c *Client) planDashboard(ctx context.Context, p *plan.Plan, cfg Config) error {

@@ -27,7 +27,7 @@ const (
 // descriptions name the region, as the person who is paged may default to another.
 func Definitions(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmInput {
 	summary := command("dlq summary --dlq "+cfg.DLQ, region)
-	redrive := command("redrive start --dlq "+cfg.DLQ, region)
+	redrive := cfg.wayBack("--dlq "+cfg.DLQ, region)
 	export := command("dlq export --dlq "+cfg.DLQ+" --file dead-letters.jsonl", region)
 	status := command("status --queue "+cfg.Queue, region)
 
@@ -55,7 +55,11 @@ func Definitions(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmI
 	behind.AlarmDescription = new(fmt.Sprintf("Messages wait too long in %s: its workers are stopped, paused by an outage, or too few. Look: %s.", cfg.Queue, status))
 	behind.EvaluationPeriods = new(int32(3)) // rides out a deployment
 
-	return map[Kind]*cloudwatch.PutMetricAlarmInput{NotEmpty: notEmpty, Growing: growing, Expiring: expiring, Behind: behind}
+	definitions := map[Kind]*cloudwatch.PutMetricAlarmInput{NotEmpty: notEmpty, Growing: growing, Expiring: expiring, Behind: behind}
+	if cfg.Queue == "" {
+		delete(definitions, Behind)
+	}
+	return definitions
 }
 
 func command(words, region string) string { return "sqsward " + words + " --region " + region }
@@ -65,7 +69,7 @@ func command(words, region string) string { return "sqsward " + words + " --regi
 func (c Config) expiryThreshold() time.Duration {
 	retention := cmp.Or(c.DLQRetention, 14*day)
 	safe := retention - expiryWarning
-	if !strings.HasSuffix(c.DLQ, ".fifo") {
+	if !strings.HasSuffix(c.DLQ, ".fifo") && (c.Queue != "" || c.QueueRetention > 0) {
 		safe -= cmp.Or(c.QueueRetention, 4*day)
 	}
 	// Where no age is safe, firing on arrival would only repeat NotEmpty.

@@ -58,12 +58,12 @@ func (c *Client) Test(ctx context.Context, cfg Config) (TestResult, error) {
 		return TestResult{}, err
 	}
 	if len(states) == 0 {
-		return TestResult{}, fmt.Errorf("%s has no alarms; run %s", cfg.Queue, command("alarms apply --queue "+cfg.Queue, c.region))
+		return TestResult{}, fmt.Errorf("%s has no alarms; run %s", cfg.subject(), command("alarms apply "+cfg.selector(), c.region))
 	}
 	// Actions run only on a change of state, so a firing alarm cannot be tested.
 	i := slices.IndexFunc(states, func(a Alarm) bool { return !a.Firing() })
 	if i < 0 {
-		return TestResult{}, fmt.Errorf("every alarm of %s is already firing; test again when one has cleared", cfg.Queue)
+		return TestResult{}, fmt.Errorf("every alarm of %s is already firing; test again when one has cleared", cfg.subject())
 	}
 	alarm := states[i]
 	result := TestResult{Alarm: alarm.Name, Subscriptions: []Subscription{}}
@@ -85,7 +85,7 @@ func (c *Client) findAudience(ctx context.Context, cfg Config, alarm Alarm, resu
 	if alarm.Muted {
 		return "The alarm's actions are disabled. Enable them: aws cloudwatch enable-alarm-actions --alarm-names " + alarm.Name + " --region " + c.region, nil
 	}
-	apply := command("alarms apply --queue "+cfg.Queue, c.region)
+	apply := command("alarms apply "+cfg.selector(), c.region)
 	outOfSight := false
 	for _, action := range alarm.Actions {
 		if !isTopicARN(action) {

@@ -23,6 +23,7 @@ type Config struct {
 	Worker
 	// Queues is the list as written. Selected gives the queues to act on.
 	Queues    []Queue   `key:"queues" help:"Several queues. An entry takes the top-level value of each worker, alarms and notify key that it leaves out."`
+	DLQs      []string  `key:"dlqs" help:"Dead-letter queues that no redrive policy names, such as a Lambda function's or an EventBridge rule's. They are watched and reported on, and never consumed."`
 	Setup     Setup     `key:"setup"`
 	Alarms    Alarms    `key:"alarms"`
 	Store     Store     `key:"store"`
@@ -70,7 +71,7 @@ func (c *Config) IsSet(key string) bool {
 var regionPattern = regexp.MustCompile(`^[a-z0-9-]*$`)
 
 func (c *Config) validate() []problem {
-	problems := slices.Concat(checkQueue("queue", c.Queue), checkQueue("dlq", c.DLQ), checkDistinct(c.Queues))
+	problems := slices.Concat(checkQueue("queue", c.Queue), checkQueue("dlq", c.DLQ), checkDistinct(c.Queues), c.checkDLQs())
 	// AWS would answer any other spelling as if the credentials were wrong.
 	if c.Region = strings.ToLower(c.Region); !regionPattern.MatchString(c.Region) {
 		problems = append(problems, problemf("region", "must be a Region's code, such as eu-west-1"))

@@ -69,6 +69,7 @@ func Load(sources Sources) (*Config, error) {
 		return nil, refusal{unread, cfg.Log.Format}
 	}
 	d.checkQueueChoice(cfg)
+	d.chooseDLQs(cfg)
 	if len(d.faults) > 0 {
 		slices.SortStableFunc(d.faults, func(a, b fault) int {
 			return cmp.Or(cmp.Compare(a.origin.rank, b.origin.rank), cmp.Compare(a.origin.line, b.origin.line))

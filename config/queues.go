@@ -146,6 +146,5 @@ func checkDistinct(queues []Queue) []problem {
 func sameQueue(one, other string) bool {
 	a, errA := queueinfo.Parse(one)
 	b, errB := queueinfo.Parse(other)
-	agree := func(x, y string) bool { return x == "" || y == "" || x == y }
-	return errA == nil && errB == nil && a.Name == b.Name && agree(a.Region, b.Region) && agree(a.Account, b.Account)
+	return errA == nil && errB == nil && a.Same(b)
 }

@@ -68,7 +68,11 @@ func (a *app) printExam(report doctor.Report, follows bool) {
 	if follows {
 		fmt.Fprintln(out)
 	}
-	fmt.Fprintln(out, out.bold.Render(strings.TrimSuffix(report.Queue+" → "+report.DLQ, " → ")))
+	heading := report.Queue
+	if report.DLQ != "" && report.DLQ != report.Queue {
+		heading += " → " + report.DLQ
+	}
+	fmt.Fprintln(out, out.bold.Render(heading))
 	styles := map[doctor.Severity]lipgloss.Style{doctor.OK: out.good, doctor.Warning: out.warn, doctor.Unchecked: out.warn, doctor.Error: out.bad}
 	line := func(label, text string, style lipgloss.Style) {
 		if text != "" {

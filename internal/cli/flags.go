@@ -83,6 +83,16 @@ func (f *keyFlag) Type() string {
 	return f.key.Type
 }
 
+// oneQueue refuses a second queue, which would silently replace the first.
+type oneQueue struct{ *keyFlag }
+
+func (f oneQueue) Set(value string) error {
+	if len(f.values) > 0 && f.values[0] != value {
+		return fmt.Errorf("%s takes one queue, and has %s already; list several under %ss in sqsward.yaml, or in SQSWARD_%sS", f.name, f.values[0], f.key.Name, strings.ToUpper(f.key.Name))
+	}
+	return f.keyFlag.Set(value)
+}
+
 // durationFlag declares a flag that is no configuration key, but is read like one.
 func durationFlag(cmd *cobra.Command, target *time.Duration, name string, value time.Duration, help string) {
 	*target = value

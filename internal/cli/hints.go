@@ -7,13 +7,16 @@ import (
 	"strings"
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/problem"
-	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
 // explain puts the hints and the AWS errors in err in the command line's words.
-func (a *app) explain(err error) error { return awsenv.Explain(problem.Reword(err, a.word)) }
+func (a *app) explain(err error) error {
+	// The second pass words the hints that explaining an AWS error adds.
+	return problem.Reword(awsenv.Explain(problem.Reword(err, a.word)), a.word)
+}
 
 var fixedHints = map[problem.Hint]string{
 	problem.NameQueue:        ": pass --queue, set SQSWARD_QUEUE, or put queue in sqsward.yaml",
@@ -30,25 +33,72 @@ var fixedHints = map[problem.Hint]string{
 	problem.OtherAddress:     "; choose another address with --listen",
 }
 
+// setupHints are for errors of AWS, its settings and the queues' layout.
+var setupHints = map[problem.Hint]string{
+	problem.FindQueue:         ": check the name, --region, --profile and the IAM policy, or make it with sqsward setup",
+	problem.OtherDLQ:          "; name another with --dlq",
+	problem.KeepDLQ:           ": leave --dlq out, or pass it to sqsward setup",
+	problem.RaiseDLQRetention: "; raise --dlq-retention",
+	problem.SplitDLQ:          "; set them up in groups, each with its own --dlq",
+	problem.EmitOneQueue:      "; emit one queue at a time with --queue",
+	problem.SkipAlarms:        " (--no-alarms goes without)",
+	problem.OwnersProfile:     "; choose that account's --profile",
+	problem.SetRegion:         ": pass --region, set AWS_REGION, or give the queue's URL",
+	problem.FindCredentials:   ", or pass --profile",
+	problem.CheckProfile:      ", or check --profile",
+	problem.CheckEndpoint:     ": check the network, --region and --endpoint-url",
+	problem.PrintPolicy:       "; sqsward setup --emit iam prints one",
+}
+
 func (a *app) word(e *problem.Error) string {
 	ref := ops.Ref{Queue: e.Queue, DLQ: e.DLQ}
 	switch e.Hint {
 	case problem.FixField:
 		return "--" + e.Error()
 	case problem.ChooseQueue:
-		return fmt.Sprintf("%s: choose one of %s with --queue", e, e.Subject)
+		var choices []string
+		if e.Subject != "" {
+			choices = append(choices, "one of "+e.Subject+" with --queue")
+		}
+		if e.DLQ != "" {
+			choices = append(choices, "one of "+e.DLQ+" with --dlq")
+		}
+		return fmt.Sprintf("%s: choose %s", e, strings.Join(choices, ", or "))
 	case problem.UseSource:
-		return fmt.Sprintf("%s: pass --queue %s, or --dlq %s", plan.NamedDLQ(e.Queue), e.Subject, e.Queue)
+		text := fmt.Sprintf("%s, and --queue means the source: pass --queue %s", e, e.Subject)
+		if e.DLQ != "" {
+			text += ", or --dlq " + e.DLQ
+		}
+		return text
+	case problem.MakeQueue:
+		return fmt.Sprintf("%s: check the name, --region, --profile and the IAM policy, or run sqsward setup %s", e, a.selector(ref))
+	case problem.LinkDLQ:
+		return fmt.Sprintf("%s: %s", e, a.adviseOnNoDLQ(ref, ""))
+	case problem.OtherDLQ:
+		if e.Subject != "" {
+			return fmt.Sprintf("%s; try --dlq %s", e, e.Subject)
+		}
+	case problem.FindProfile:
+		return fmt.Sprintf("%s: check --profile and AWS_PROFILE, or run aws configure %s", e, flagToPaste("--profile", e.Subject))
 	case problem.MakeDLQ:
-		return fmt.Sprintf("%s: run sqsward setup %s, or name one with --dlq", e, a.selector(ref))
+		return fmt.Sprintf("%s: %s", e, a.adviseOnNoDLQ(ref, ", or name one with --dlq"))
 	case problem.MakePolicy:
-		return fmt.Sprintf("%s: run sqsward setup %s, or pass --allow-no-dlq", e, a.selector(ref))
+		return fmt.Sprintf("%s: %s", e, a.adviseOnNoDLQ(ref, ", or pass --allow-no-dlq"))
 	case problem.AwaitRedrive:
 		return fmt.Sprintf("%s; wait for it to end, or run sqsward redrive cancel %s", e, a.dlqSelector(ref))
 	case problem.ImportInRegion:
 		return fmt.Sprintf("--%s; export them, then import with --region %s", e, e.Subject)
 	}
-	return e.Error() + fixedHints[e.Hint]
+	return e.Error() + fixedHints[e.Hint] + setupHints[e.Hint]
+}
+
+// adviseOnNoDLQ does not advise a dead-letter queue for what looks like one, as
+// looking at its messages would then move them on.
+func (a *app) adviseOnNoDLQ(ref ops.Ref, otherwise string) string {
+	if address, _ := queueinfo.Parse(ref.Queue); address.NamedLikeDLQ() {
+		return "by its name it is a dead-letter queue itself, so see sqsward status " + a.selector(ops.Ref{DLQ: ref.Queue})
+	}
+	return "run sqsward setup " + a.selector(ref) + otherwise
 }
 
 // selector is the flags by which a suggested command reaches the same queue as

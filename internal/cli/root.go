@@ -40,6 +40,10 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 found trouble.`,
 	} {
 		a.bindTo(flags, name, key)
 	}
+	for _, name := range []string{"queue", "dlq"} {
+		flag := flags.Lookup(name)
+		flag.Value = oneQueue{flag.Value.(*keyFlag)}
+	}
 	addGroup(root, "Try it:", newDemoCommand(a), newLocalCommand(a))
 	addGroup(root, "Set it up:", newInitCommand(a), newConfigCommand(a), newSetupCommand(a), newAlarmsCommand(a), newNotifyCommand(a), newDoctorCommand(a))
 	addGroup(root, "Run it:", newSendCommand(a), newWorkCommand(a), newStatusCommand(a), newHealthCommand(a))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/internal/ops"
-	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
@@ -63,9 +62,9 @@ func (a *app) statusFacts(status ops.QueueStatus) string {
 	case status.MaxReceives > 0:
 		fact("Policy", plain, "dead-letter after %s", termtext.Plural(status.MaxReceives, "receive"))
 	case status.FedBy != "":
-		fact("Policy", s.warn, "none: %s; pass --queue %s", plan.NamedDLQ(status.Source.Name), status.FedBy)
+		fact("Policy", s.warn, "none: %s is a dead-letter queue, and --queue means the source; pass --queue %s", status.Source.Name, status.FedBy)
 	case status.Source != nil:
-		fact("Policy", s.warn, "none, so a failing message repeats until it expires; run sqsward setup %s", selector)
+		fact("Policy", s.warn, "none, so a failing message repeats until it expires; %s", a.adviseOnNoDLQ(status.Ref, ""))
 	}
 	if unread("DLQ", "dlq") || status.DLQ == nil {
 		return text.String()

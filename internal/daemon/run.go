@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -110,7 +109,7 @@ func (d *Daemon) run(ctx context.Context) error {
 		workers.Go(func() error {
 			err := q.worker.Run(ctx)
 			if errors.Is(err, worker.ErrNoRedrivePolicy) {
-				return q.Problem(problem.Refused, problem.MakePolicy, fmt.Errorf("queue %s has no redrive policy, so a failing message would be lost when it expires", q.Name()))
+				return q.NoPolicy(ctx)
 			}
 			return d.about(q.Name(), err)
 		})

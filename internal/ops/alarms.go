@@ -18,7 +18,7 @@ func (o *Ops) eachWatched(ctx context.Context, dryRun bool, h Hooks, do func(*ta
 		return nil, err
 	}
 	return o.changeEach(ctx, dryRun, func(t *target.Queue, spec provision.Spec) ([]plan.Change, error) {
-		watched, err := provision.Watch(ctx, t.SQS, spec, h.selector(t))
+		watched, err := provision.Watch(ctx, t.SQS, spec, t.Ref.Queue)
 		if err != nil {
 			return nil, err
 		}
@@ -32,11 +32,18 @@ func (o *Ops) ApplyAlarms(ctx context.Context, dryRun bool, h Hooks) ([]plan.Cha
 		return nil, err
 	}
 	return o.eachWatched(ctx, dryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
-		if w.Missing != nil {
-			return nil, w.Missing
-		}
-		return alarms.New(t.AWS).Apply(ctx, w.Config)
+		return applyAlarms(ctx, t, w)
 	})
+}
+
+// ownersAlarms is why no alarm here can watch a queue of another account.
+const ownersAlarms = "watch its metrics with alarms"
+
+func applyAlarms(ctx context.Context, t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+	if err := cmp.Or(t.RequireOwner(ctx, ownersAlarms), w.Missing); err != nil {
+		return nil, err
+	}
+	return alarms.New(t.AWS).Apply(ctx, w.Config)
 }
 
 // DeleteAlarmsRequest asks for what ApplyAlarms made to be removed.
@@ -54,7 +61,7 @@ func (o *Ops) DeleteAlarms(ctx context.Context, r DeleteAlarmsRequest, h Hooks) 
 			return nil, nil
 		}
 		if !r.DryRun {
-			if err := h.confirm(ctx, "Delete the alarms of "+w.Queue+", with their dashboard, topic and subscriptions?"); err != nil {
+			if err := h.confirm(ctx, "Delete the alarms of "+t.Name()+", with their dashboard, topic and subscriptions?"); err != nil {
 				return nil, err
 			}
 		}
@@ -72,6 +79,9 @@ type QueueAlarms struct {
 // Alarms reports on the queues that could be read, and fails for the rest.
 func (o *Ops) Alarms(ctx context.Context, h Hooks) (queues []QueueAlarms, err error) {
 	_, err = o.eachWatched(ctx, false, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+		if err := t.RequireOwner(ctx, ownersAlarms); err != nil {
+			return nil, err
+		}
 		states, err := alarms.New(t.AWS).Status(ctx, w.Config)
 		switch {
 		case err != nil:
@@ -79,7 +89,7 @@ func (o *Ops) Alarms(ctx context.Context, h Hooks) (queues []QueueAlarms, err er
 		case len(states) == 0 && w.Missing != nil:
 			return nil, w.Missing
 		}
-		queues = append(queues, QueueAlarms{w.Queue, states, t.Ref})
+		queues = append(queues, QueueAlarms{t.Name(), states, t.Ref})
 		return nil, nil
 	})
 	return queues, err
@@ -88,6 +98,9 @@ func (o *Ops) Alarms(ctx context.Context, h Hooks) (queues []QueueAlarms, err er
 // TestAlarms fires an alarm of each queue, and hands over each result as it comes.
 func (o *Ops) TestAlarms(ctx context.Context, dryRun bool, h Hooks, each func(alarms.TestResult)) error {
 	_, err := o.eachWatched(ctx, dryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+		if err := t.RequireOwner(ctx, ownersAlarms); err != nil {
+			return nil, err
+		}
 		result, err := alarms.New(t.AWS).Test(ctx, w.Config)
 		if err != nil {
 			return nil, cmp.Or(w.Missing, err)

@@ -23,6 +23,7 @@ func (o *Ops) Examine(ctx context.Context, h Hooks, each func(doctor.Report)) er
 		}
 		subject := subjectOf(t)
 		subject.Selector, subject.Store, subject.StoreRegion = h.selector(t), o.records.site.Location, home.Region
+		subject.OtherAccount = t.OtherAccount(ctx)
 		report := doctor.Examine(ctx, t.AWS, subject)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -40,6 +41,9 @@ func subjectOf(t *target.Queue) doctor.Subject {
 	subject := doctor.Subject{
 		Queue: t.Address, Timeout: s.Timeout, FIFOBatch: s.FIFOBatch,
 		Retry: worker.Backoff{Strategy: worker.Strategy(s.Retry.Strategy), Base: s.Retry.Base, Max: s.Retry.Max},
+	}
+	if t.Address.Name == "" {
+		subject.Queue, subject.IsDLQ = t.DLQAddress, true
 	}
 	if s.Breaker.Enabled {
 		subject.Hold = s.Breaker.MaxHold

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/setup/plan"
@@ -18,17 +19,29 @@ func (o *Ops) WriteTemplate(w io.Writer, template func(io.Writer, provision.Stac
 	if err := o.checkSubscribers(o.cfg.Setup.Alarms); err != nil {
 		return err
 	}
-	stack, err := o.stack()
+	stack, err := o.stack(nil)
 	if err != nil {
 		return err
 	}
 	return blameSpec(template(w, stack))
 }
 
-func (o *Ops) stack() (provision.Stack, error) {
+// stack has the source queues, and then the dead-letter queues that are given.
+func (o *Ops) stack(dlqs []string) (provision.Stack, error) {
 	stack := provision.Stack{Table: o.records.site.Table}
+	type pair struct {
+		queue config.Queue
+		dlq   string
+	}
+	var pairs []pair
 	for _, queue := range o.cfg.Selected() {
-		spec, err := o.spec(queue, target.AddressOf(o.cfg.DLQ), false)
+		pairs = append(pairs, pair{queue, o.cfg.DLQ})
+	}
+	for _, dlq := range dlqs {
+		pairs = append(pairs, pair{config.Queue{}, dlq})
+	}
+	for _, p := range pairs {
+		spec, err := o.spec(p.queue, target.AddressOf(p.dlq), false)
 		if err != nil {
 			return stack, err
 		}
@@ -48,7 +61,10 @@ const lookupTime = 10 * time.Second
 
 // Policies gives the IAM policies that the configuration needs, and no more.
 func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _ error) {
-	stack, err := o.stack()
+	if len(o.cfg.Selected()) == 0 && o.cfg.DLQ != "" {
+		o = o.with(func(cfg *config.Config) { cfg.DLQs, cfg.DLQ = []string{cfg.DLQ}, "" })
+	}
+	stack, err := o.stack(o.cfg.DLQs)
 	if err != nil {
 		return none, err
 	}
@@ -56,32 +72,39 @@ func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _
 	footprints := make([]provision.Footprint, len(stack.Queues))
 	lookup, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
-	targets, unreachable := o.finder.All(lookup)
+	targets, unreachable := o.finder.Watched(lookup)
 	home := cmp.Or(o.cfg.Region, o.getenv("AWS_REGION"))
 	if unreachable == nil {
 		cfg, err := o.records.site.AWS(lookup)
 		home, unreachable = cfg.Region, err
 	}
+	features := o.features(stack.Table, home)
 	for i, spec := range stack.Queues {
-		region, err := home, unreachable
+		name, region, err := cmp.Or(spec.Queue.Name, spec.DLQ), home, unreachable
 		if err == nil {
 			region = targets[i].AWS.Region
+			if owner := targets[i].OtherAccount(lookup); owner != "" {
+				h.warnf("%s is in account %s: its queue policy must allow these roles too, and only that account can set it up, watch it with alarms or run a move task", name, owner)
+				spec.Alarms, features.Account = nil, targets[i].CallerAccount(lookup)
+			}
 			footprints[i], err = spec.ReadFootprint(lookup, targets[i].SQS)
 		}
 		if _, impossible := errors.AsType[plan.Refusal](err); impossible || ctx.Err() != nil {
 			return none, cmp.Or(ctx.Err(), blameSpec(err))
 		}
 		if err != nil {
-			h.warnf("the policies for %s follow the settings alone, and miss any other dead-letter queue or KMS key that it has: %v", spec.Queue.Name, awsenv.Explain(err))
+			h.warnf("the policies for %s follow the settings alone, and miss any other dead-letter queue or KMS key that it has: %v", name, awsenv.Explain(err))
 			if footprints[i], err = spec.Footprint(region); err != nil {
 				return none, blameSpec(err)
 			}
+		} else if !footprints[i].Found() {
+			h.warnf("%s does not exist in %s, or sqs:GetQueueUrl is denied on it, so its policies are a guess: they name the dead-letter queue and KMS key that setup would give it", name, region)
 		}
 		if !footprints[i].Exact() {
-			h.notef("A * stands for the account or Region of %s; give the queue's ARN to narrow it.", spec.Queue.Name)
+			h.notef("A * stands for the account or Region of %s; give the queue's ARN to narrow it.", name)
 		}
 	}
-	return provision.IAM(footprints, o.features(stack.Table, home)), nil
+	return provision.IAM(footprints, features), nil
 }
 
 func (o *Ops) features(table, tableRegion string) provision.Features {

@@ -48,7 +48,12 @@ func New(cfg *config.Config, p Process) (*Ops, error) {
 
 // On gives the same use cases for another queue. The two share everything else.
 func (o *Ops) On(ref Ref) *Ops {
-	return o.with(func(cfg *config.Config) { cfg.Queue, cfg.DLQ = ref.Queue, ref.DLQ })
+	return o.with(func(cfg *config.Config) {
+		cfg.Queue, cfg.DLQ = ref.Queue, ref.DLQ
+		if ref != (Ref{}) {
+			cfg.DLQs = nil
+		}
+	})
 }
 
 // with changes which queues are named, in a copy.

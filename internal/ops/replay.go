@@ -79,7 +79,7 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 	if replay.To, err = r.destination(ctx, queue.via); err != nil {
 		return result, err
 	}
-	if replay.To.URL == queue.URL {
+	if target.AddressOf(replay.To.URL).Same(queue.Address) {
 		return result, problem.Hintf(problem.OtherDestination, "%s cannot be replayed into itself", queue.Name)
 	}
 	if queue.via.Address.Name != "" {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
@@ -21,7 +22,7 @@ type Sender struct {
 
 // Sender checks options against the queue.
 func (o *Ops) Sender(ctx context.Context, options send.Options) (*Sender, error) {
-	t, err := o.finder.One(ctx)
+	t, err := o.with(func(cfg *config.Config) { cfg.DLQs = nil }).finder.One(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/config"
@@ -24,6 +26,12 @@ func (o *Ops) Setup(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, e
 		if !o.cfg.Setup.Alarms {
 			spec.Alarms = nil
 		}
+		if t.Address.Name == "" {
+			return watchOnly(ctx, t, spec)
+		}
+		if err := refuseChangesElsewhere(ctx, t, spec); err != nil {
+			return nil, err
+		}
 		if provision.KeyIsMissing(ctx, t.AWS, spec.KMSKey) {
 			h.warnf("there is no KMS key %s in %s, and every send to %s will fail until there is", spec.KMSKey, t.AWS.Region, t.Name())
 		}
@@ -39,6 +47,32 @@ func (o *Ops) Setup(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, e
 	}
 	made, err := provision.ApplyTable(ctx, cfg, site.Table, dryRun)
 	return append(changes, made...), blameSpec(err)
+}
+
+// watchOnly sets up a dead-letter queue with no source. Whatever fills it owns
+// the queue itself, so it gets alarms and nothing else.
+func watchOnly(ctx context.Context, t *target.Queue, spec provision.Spec) ([]plan.Change, error) {
+	if spec.Alarms == nil {
+		return nil, nil
+	}
+	watched, err := provision.Watch(ctx, t.SQS, spec, t.Ref.Queue)
+	if err != nil {
+		return nil, err
+	}
+	return applyAlarms(ctx, t, watched)
+}
+
+// refuseChangesElsewhere lets another account's queue pass only if it needs nothing.
+func refuseChangesElsewhere(ctx context.Context, t *target.Queue, spec provision.Spec) error {
+	refusal := t.RequireOwner(ctx, "change it or watch its metrics")
+	if refusal == nil || spec.Alarms != nil {
+		return refusal
+	}
+	changes, err := provision.Apply(ctx, t.AWS, spec, provision.Options{DryRun: true})
+	if slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Action != plan.Keep }) {
+		return refusal
+	}
+	return err
 }
 
 // checkSubscribers refuses to subscribe a secret address whose ${NAME} is unset.
@@ -59,27 +93,42 @@ func (o *Ops) sources() (*Ops, queueinfo.Address) {
 	return o, dlq
 }
 
-// findSources makes a dead-letter queue that is named alone stand for the queues that use it.
+// findSources makes a dead-letter queue that is named alone stand for the queues that
+// use it, or for itself if no redrive policy names it.
 func (o *Ops) findSources(ctx context.Context) (*Ops, error) {
-	if o.cfg.DLQ == "" || len(o.cfg.Selected()) > 0 {
+	if o.cfg.DLQ == "" || o.cfg.Queue != "" {
 		return o, nil
 	}
-	var queues []config.Queue
+	var sources []string
 	err := o.finder.Each(ctx, func(t *target.Queue) error {
 		dlqURL, err := t.URLOf(ctx, o.cfg.DLQ)
 		if err != nil {
 			return err
 		}
-		sources, err := queueinfo.Sources(ctx, t.SQS, dlqURL)
-		if err == nil && len(sources) == 0 {
-			return problem.Hintf(problem.NameSource, "no queue has %s as its dead-letter queue", t.Name())
+		if sources, err = queueinfo.Sources(ctx, t.SQS, dlqURL); err != nil || len(sources) > 0 {
+			return err
 		}
-		for _, source := range sources {
-			queues = append(queues, config.Queue{Queue: source, Weight: 1, Worker: o.cfg.Worker})
+		dlq, err := queueinfo.Read(ctx, t.SQS, dlqURL)
+		if dlq.Redrive != nil && !dlq.NamedLikeDLQ() {
+			return problem.Hintf(problem.NameSource, "no queue has %s as its dead-letter queue", t.Name())
 		}
 		return err
 	})
-	return o.with(func(cfg *config.Config) { cfg.Queues = queues }), err
+	switch {
+	case len(o.cfg.Queues) > 0 && (err != nil || len(sources) > 0):
+		return o, nil // the configured queues share it, and may be gone
+	case err != nil:
+		return nil, err
+	}
+	return o.with(func(cfg *config.Config) {
+		cfg.Queues, cfg.DLQs = nil, nil
+		for _, source := range sources {
+			cfg.Queues = append(cfg.Queues, config.Queue{Queue: source, Weight: 1, Worker: cfg.Worker})
+		}
+		if len(sources) == 0 {
+			cfg.DLQs, cfg.DLQ = []string{cfg.DLQ}, ""
+		}
+	}), nil
 }
 
 // changeEach gathers the changes that do makes for every queue, also when it fails.
@@ -87,7 +136,7 @@ func (o *Ops) changeEach(ctx context.Context, dryRun bool, do func(*target.Queue
 	changes := []plan.Change{}
 	o, dlq := o.sources()
 	err := o.finder.Each(ctx, func(t *target.Queue) error {
-		spec, err := o.spec(t.Settings, dlq, dryRun)
+		spec, err := o.spec(t.Settings, cmp.Or(t.DLQAddress, dlq), dryRun)
 		if err != nil {
 			return err
 		}
@@ -104,6 +153,9 @@ func (o *Ops) spec(entry config.Queue, dlq queueinfo.Address, dryRun bool) (prov
 	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
 	if differ(queue.Region, dlq.Region) || differ(queue.Account, dlq.Account) {
 		return provision.Spec{}, problem.Hintf(problem.CheckDLQ, "a dead-letter queue must be in the account and Region of its source")
+	}
+	if queue.Name == "" {
+		queue = queueinfo.Address{Partition: dlq.Partition, Region: dlq.Region, Account: dlq.Account}
 	}
 	return provision.Spec{
 		Queue: queue, DLQ: dlq.Name,

@@ -102,6 +102,11 @@ func readQueueStatus(ctx context.Context, t *target.Queue) (QueueStatus, error) 
 }
 
 func (s *QueueStatus) readExtras(ctx context.Context, t *target.Queue) {
+	if err := t.RequireOwner(ctx, "see its alarms and move tasks"); err != nil {
+		s.noteUnread("alarms", err)
+		s.noteUnread("move_task", err)
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, statusExtrasTimeout)
 	defer cancel()
 	var reading sync.WaitGroup

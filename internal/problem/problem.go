@@ -26,8 +26,24 @@ const (
 	NoHint   Hint = iota
 	FixField      // the message starts with the name of the request's field
 	NameQueue
-	ChooseQueue // the queues to choose from
+	ChooseQueue // the source queues to choose from; DLQ lists those without a source
 	NameSource
+	FindQueue
+	MakeQueue
+	LinkDLQ
+	OtherDLQ // a name that would do, if one is known
+	KeepDLQ
+	RaiseDLQRetention
+	SplitDLQ
+	EmitOneQueue
+	SkipAlarms
+	OwnersProfile
+	SetRegion
+	FindProfile // the profile
+	FindCredentials
+	CheckProfile
+	CheckEndpoint
+	PrintPolicy
 	UseSource // the source of the dead-letter queue that was named in its place
 	MakeDLQ
 	MakePolicy
@@ -96,9 +112,20 @@ func (r reworded) Error() string { return r.text }
 
 func (r reworded) Unwrap() error { return r.cause }
 
+// Reword leaves the text alone, so that no hint is worded twice.
+func (r reworded) Reword(func(*Error) string) string { return r.text }
+
 func reword(err error, word func(*Error) string) string {
+	// An error that rewrote its cause's text knows best where its hint goes.
+	if own, ok := err.(interface {
+		Reword(func(*Error) string) string
+	}); ok {
+		return own.Reword(word)
+	}
 	if e, ok := errors.AsType[*Error](err); ok && e.Hint != NoHint && e.Error() == err.Error() {
-		return word(e)
+		inside := *e
+		inside.Err = Reword(e.Err, word)
+		return word(&inside)
 	}
 	causes := []error{errors.Unwrap(err)}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 // metadataWait is how long instance metadata gets to show that this is EC2.
@@ -38,9 +40,9 @@ func (o Options) checkedCredentials(ctx context.Context) (aws.CredentialsProvide
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case fromInstanceMetadata(cfg):
-		return nil, misconfigured(err, "no AWS credentials were found: run aws configure or aws sso login, pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return nil, misconfigured(err, "no AWS credentials were found: run aws configure or aws sso login, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY").with(problem.FindCredentials)
 	}
-	return nil, failed(err, "the AWS credentials cannot be fetched (%v): renew them, as with aws sso login, or check --profile", rootCause(err))
+	return nil, failed(err, "the AWS credentials cannot be fetched (%v): renew them, as with aws sso login", rootCause(err)).with(problem.CheckProfile)
 }
 
 // rereading reads the shared files anew at each refresh. The SDK reads them

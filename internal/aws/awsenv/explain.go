@@ -13,17 +13,31 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/sqsward/sqsward/internal/aws/awserr"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
-// Error is a failure put in one line, with the way out.
+// Error is a failure put in one line, with a hint at the way out.
 type Error struct {
 	// Misconfigured means that a setting is missing or names nothing.
 	Misconfigured bool
 	message       string
+	hint          problem.Hint
+	subject       string
+	before, after string // what was wrapped around the SDK's error
 	cause         error
 }
 
-func (e *Error) Error() string { return e.message }
+func (e *Error) Error() string { return e.before + e.message + e.after }
+
+// Reword gives the text with its hint in the words of a front end.
+func (e *Error) Reword(word func(*problem.Error) string) string {
+	return e.before + word(&problem.Error{Hint: e.hint, Err: errors.New(e.message), Subject: e.subject}) + e.after
+}
+
+func (e *Error) with(hint problem.Hint) *Error {
+	e.hint = hint
+	return e
+}
 
 func (e *Error) Unwrap() error { return e.cause }
 
@@ -49,7 +63,7 @@ func Explain(err error) error {
 		return err // it has been put in other words already
 	}
 	explained := explain(call)
-	explained.message, explained.cause = before+explained.message+after, err
+	explained.before, explained.after, explained.cause = before, after, err
 	return explained
 }
 
@@ -71,15 +85,14 @@ func explain(call *smithy.OperationError) *Error {
 	if errors.Is(call, context.Canceled) {
 		return failed(nil, "interrupted")
 	}
-	const checkEndpoint = "check the network, --region and --endpoint-url"
 	if errors.Is(call, context.DeadlineExceeded) {
-		return failed(nil, "%s got no answer in time: %s", action, checkEndpoint)
+		return failed(nil, "%s got no answer in time", action).with(problem.CheckEndpoint)
 	}
 	if request, ok := errors.AsType[*url.Error](call); ok {
-		return failed(nil, "cannot reach %s (%v): %s", hostOf(request.URL), rootCause(request), checkEndpoint)
+		return failed(nil, "cannot reach %s (%v)", hostOf(request.URL), rootCause(request)).with(problem.CheckEndpoint)
 	}
 	if response, ok := errors.AsType[*smithyhttp.ResponseError](call); ok && response.HTTPStatusCode() != 0 {
-		return failed(nil, "%s got an answer that cannot be read (HTTP %d, %v): %s", action, response.HTTPStatusCode(), rootCause(call), checkEndpoint)
+		return failed(nil, "%s got an answer that cannot be read (HTTP %d, %v)", action, response.HTTPStatusCode(), rootCause(call)).with(problem.CheckEndpoint)
 	}
 	return failed(nil, "%s failed: %v", action, rootCause(call))
 }
@@ -96,11 +109,11 @@ func explainRefusal(refusal smithy.APIError, action string, place *callError) *E
 	case "ExpiredToken", "RequestExpired", "TokenRefreshRequired":
 		return failed(nil, "the AWS credentials have expired: renew them, as with aws sso login")
 	case "InvalidClientTokenId", "UnrecognizedClient", "InvalidAccessKeyId", "InvalidSecurity", "SignatureDoesNotMatch", "InvalidSignature":
-		return failed(nil, "AWS does not accept the credentials (%s): check the keys, --profile and this machine's clock", code)
+		return failed(nil, "AWS does not accept the credentials (%s): check the keys and this machine's clock", code).with(problem.CheckProfile)
 	case "KMS.AccessDenied", "KmsAccessDenied":
 		return failed(nil, "access to the queue's KMS key is denied: allow kms:Decrypt and kms:GenerateDataKey on it")
 	case "UnknownError":
-		return failed(nil, "%s got an answer that is not from AWS: check --endpoint-url and any proxy", action)
+		return failed(nil, "%s got an answer that is not from AWS, perhaps from a proxy", action).with(problem.CheckEndpoint)
 	}
 	if awserr.IsAccessDenied(refusal) {
 		if named := deniedActionPattern.FindStringSubmatch(refusal.ErrorMessage()); named != nil && !strings.EqualFold(named[1], action) {
@@ -109,14 +122,15 @@ func explainRefusal(refusal smithy.APIError, action string, place *callError) *E
 		if place.queue != "" && strings.HasPrefix(action, "sqs:") {
 			action += " on " + place.queue
 		}
-		return failed(nil, "access denied: allow %s in the IAM policy; sqsward setup --emit iam prints one", action)
+		return failed(nil, "access denied: allow %s in the IAM policy", action).with(problem.PrintPolicy)
 	}
 	return failed(nil, "%s failed: %s (%s)", action, refusal.ErrorMessage(), code)
 }
 
+// noQueue names both causes, because SQS answers a denied look-up as it does a missing queue.
 func noQueue(place *callError) *Error {
 	queue := strings.TrimSpace("queue " + place.queue)
-	return misconfigured(nil, "%s does not exist in %s: check the name, --region and --profile, or make it with sqsward setup", queue, place.region)
+	return misconfigured(nil, "%s does not exist in %s, or sqs:GetQueueUrl is denied on it", queue, place.region).with(problem.FindQueue)
 }
 
 func hostOf(endpoint string) string {

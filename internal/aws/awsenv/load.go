@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 // localRegion stands in where a server on this machine needs a Region to sign with.
@@ -42,7 +44,7 @@ func Load(ctx context.Context, opts Options) (aws.Config, error) {
 		cfg.Region = localRegion
 	}
 	if cfg.Region == "" {
-		return aws.Config{}, misconfigured(nil, "no AWS Region is set: pass --region, set AWS_REGION, or give the queue's URL")
+		return aws.Config{}, misconfigured(nil, "no AWS Region is set").with(problem.SetRegion)
 	}
 	opts.Region = cfg.Region
 	switch {
@@ -71,7 +73,9 @@ func (o Options) find(ctx context.Context) (aws.Config, error) {
 		awsconfig.WithBaseEndpoint(o.EndpointURL),
 		awsconfig.WithHTTPClient(newHTTPClient()))
 	if missing, ok := errors.AsType[awsconfig.SharedConfigProfileNotExistError](err); ok {
-		return cfg, misconfigured(err, "there is no AWS profile %q: check --profile and AWS_PROFILE, or run aws configure --profile %[1]s", missing.Profile)
+		refusal := misconfigured(err, "there is no AWS profile %q", missing.Profile).with(problem.FindProfile)
+		refusal.subject = missing.Profile
+		return cfg, refusal
 	}
 	if err != nil {
 		return cfg, misconfigured(err, "the AWS settings cannot be read: %v", err)

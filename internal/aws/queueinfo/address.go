@@ -25,6 +25,8 @@ var (
 	namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.fifo)?$`)
 	// Covers sqs.REGION.…, sqs-fips.REGION.…, VPC endpoints and the legacy REGION.queue.….
 	hostPattern = regexp.MustCompile(`(?:^|\.)sqs(?:-fips)?\.([a-z]+(?:-[a-z]+)+-\d+)\.|^([a-z]+(?:-[a-z]+)+-\d+)\.queue\.`)
+	// Beside the usual words, NServiceBus has "error" and MassTransit "NAME_error".
+	dlqNamePattern = regexp.MustCompile(`(?:^|[^A-Za-z])(?i:dlq)(?:[^a-z]|$)|[a-z]D(?:LQ|lq)|(?i:dead[-_]?letter)|(?:^|_)error(?:\.fifo)?$`)
 )
 
 // CheckName reports why SQS would refuse name as a queue name.
@@ -47,8 +49,11 @@ func ParseURL(queueURL string) (Address, error) {
 		return Address{}, malformed
 	}
 	address := Address{Account: parts[len(parts)-2], Name: parts[len(parts)-1]}
-	if match := hostPattern.FindStringSubmatch(strings.ToLower(u.Hostname())); match != nil {
+	host := strings.ToLower(u.Hostname())
+	if match := hostPattern.FindStringSubmatch(host); match != nil {
 		address.Region = match[1] + match[2]
+	} else if host == "queue.amazonaws.com" { // the legacy host of the first Region
+		address.Region = "us-east-1"
 	}
 	return address, nil
 }
@@ -69,3 +74,13 @@ func (a Address) ARN() string {
 
 // FIFO goes by the name, because standard queues take group ids too.
 func (a Address) FIFO() bool { return strings.HasSuffix(a.Name, ".fifo") }
+
+// Same compares the parts that both addresses state.
+func (a Address) Same(b Address) bool {
+	agree := func(x, y string) bool { return x == "" || y == "" || x == y }
+	return a.Name == b.Name && agree(a.Region, b.Region) && agree(a.Account, b.Account)
+}
+
+// NamedLikeDLQ is a guess, for SQS does not know which queues Lambda,
+// EventBridge, SNS or a framework fill with their failures.
+func (a Address) NamedLikeDLQ() bool { return dlqNamePattern.MatchString(a.Name) }

@@ -39,3 +39,32 @@ func TestReceiveCountIsReadQuotedOrBare(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryKindOfHostGivesItsRegion(t *testing.T) {
+	for host, region := range map[string]string{
+		"us-west-2.queue.amazonaws.com":               "us-west-2",
+		"vpce-0a-1b.sqs.us-east-2.vpce.amazonaws.com": "us-east-2",
+		"sqs.us-east-2.api.aws":                       "us-east-2",
+		"sqs.cn-north-1.amazonaws.com.cn":             "cn-north-1",
+		"sqs-fips.us-gov-west-1.amazonaws.com":        "us-gov-west-1",
+		"queue.amazonaws.com":                         "us-east-1",
+		"127.0.0.1:4566":                              "",
+	} {
+		if got, err := Parse("https://" + host + "/000000000000/jobs"); err != nil || got.Region != region {
+			t.Errorf("%s: got %q, %v", host, got.Region, err)
+		}
+	}
+}
+
+func TestNamesThatSuggestADLQ(t *testing.T) {
+	for want, names := range map[bool][]string{
+		true:  {"fn-dlq", "dlq", "dlq_mail", "OrdersDLQ", "app-ResizeDlq1A2B-xyz", "jobs-dlq.fifo", "DeadLetterQueue", "dead-letters", "error", "submit-order_error"},
+		false: {"jobs", "handlq", "dlquery", "error-reports", "terror", "deadline"},
+	} {
+		for _, name := range names {
+			if (Address{Name: name}).NamedLikeDLQ() != want {
+				t.Errorf("%s: want %v", name, want)
+			}
+		}
+	}
+}

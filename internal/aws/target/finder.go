@@ -33,6 +33,7 @@ type loaded struct {
 	base       *aws.Config
 	mu         sync.Mutex
 	byFallback map[string]aws.Config
+	caller     caller
 }
 
 // NewFinder calls no service. If base is set, it is used in place of the SDK's
@@ -48,6 +49,9 @@ func (f Finder) For(cfg *config.Config) Finder {
 		f.fallbackRegion = cmp.Or(f.fallbackRegion, AddressOf(queue.Queue).Region)
 	}
 	f.fallbackRegion = cmp.Or(f.fallbackRegion, AddressOf(cfg.DLQ).Region)
+	for _, dlq := range cfg.DLQs {
+		f.fallbackRegion = cmp.Or(f.fallbackRegion, AddressOf(dlq).Region)
+	}
 	return f
 }
 
@@ -72,47 +76,67 @@ func (f Finder) AWS(ctx context.Context) (aws.Config, error) {
 // All gives the queue that is named, or else all that are configured. With only
 // a dead-letter queue named, it gives one that has no source.
 func (f Finder) All(ctx context.Context) ([]*Queue, error) {
+	return f.find(ctx, nil)
+}
+
+// Watched is All, and the configured dead-letter queues that have no source.
+func (f Finder) Watched(ctx context.Context) ([]*Queue, error) { return f.find(ctx, f.cfg.DLQs) }
+
+func (f Finder) find(ctx context.Context, dlqs []string) ([]*Queue, error) {
 	queues := f.cfg.Selected()
 	if f.cfg.DLQ != "" && f.cfg.Queue == "" {
-		queues = []config.Queue{{Weight: 1, Worker: f.cfg.Worker}}
+		queues, dlqs = nil, []string{f.cfg.DLQ}
 	}
-	if len(queues) == 0 {
+	if len(queues)+len(dlqs) == 0 {
 		return nil, ErrNoQueue
 	}
 	cfg, err := f.AWS(ctx)
 	if err != nil {
 		return nil, err
 	}
-	targets := make([]*Queue, len(queues))
-	for i, queue := range queues {
-		t := &Queue{Settings: queue, Address: AddressOf(queue.Queue), DLQAddress: AddressOf(f.cfg.DLQ), AWS: cfg.Copy()}
-		t.Ref = Ref{Queue: queue.Queue, DLQ: f.cfg.DLQ}
+	var targets []*Queue
+	add := func(queue config.Queue, dlq string) {
+		t := &Queue{Settings: queue, Address: AddressOf(queue.Queue), DLQAddress: AddressOf(dlq), AWS: cfg.Copy(), loaded: f.loaded}
+		t.Ref = Ref{Queue: queue.Queue, DLQ: dlq}
 		t.AWS.Region = cmp.Or(t.Address.Region, t.DLQAddress.Region, cfg.Region)
 		t.SQS = sqs.NewFromConfig(t.AWS)
-		targets[i] = t
+		targets = append(targets, t)
+	}
+	for _, queue := range queues {
+		add(queue, f.cfg.DLQ)
+	}
+	for _, dlq := range dlqs {
+		add(config.Queue{Weight: 1, Worker: f.cfg.Worker}, dlq)
 	}
 	return targets, nil
 }
 
-// One is All for work that acts on one queue only.
+// One is Watched for work that acts on one queue only.
 func (f Finder) One(ctx context.Context) (*Queue, error) {
-	targets, err := f.All(ctx)
+	targets, err := f.Watched(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if len(targets) > 1 {
-		names := make([]string, len(targets))
-		for i, t := range targets {
-			names[i] = t.Name()
+		var sources, dlqs []string
+		for _, t := range targets {
+			if t.Address.Name == "" {
+				dlqs = append(dlqs, t.Name())
+			} else {
+				sources = append(sources, t.Name())
+			}
 		}
-		return nil, &problem.Error{Kind: problem.Refused, Hint: problem.ChooseQueue, Err: errors.New("several queues are configured"), Subject: strings.Join(names, ", ")}
+		return nil, &problem.Error{
+			Kind: problem.Refused, Hint: problem.ChooseQueue, Err: errors.New("several queues are configured"),
+			Subject: strings.Join(sources, ", "), DLQ: strings.Join(dlqs, ", "),
+		}
 	}
 	return targets[0], nil
 }
 
 // Each calls do for every queue in turn. One's failure does not stop the rest.
 func (f Finder) Each(ctx context.Context, do func(*Queue) error) error {
-	targets, err := f.All(ctx)
+	targets, err := f.Watched(ctx)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type Queue struct {
 	Address, DLQAddress queueinfo.Address
 	AWS                 aws.Config
 	SQS                 *sqs.Client
+
+	loaded *loaded
 }
 
 // Problem is an error whose hint leads back to this queue.
@@ -84,7 +86,17 @@ func (t *Queue) DLQ(ctx context.Context) (queueinfo.Info, error) {
 		return queueinfo.Find(ctx, t.SQS, source.Redrive.DLQ)
 	}
 	if fedBy := queueinfo.FedBy(ctx, t.SQS, source.URL); fedBy != "" {
-		return queueinfo.Info{}, &problem.Error{Kind: problem.Refused, Hint: problem.UseSource, Err: fmt.Errorf("%s is a dead-letter queue", source.Name), Subject: fedBy, Queue: source.Name}
+		return queueinfo.Info{}, &problem.Error{Kind: problem.Refused, Hint: problem.UseSource, Err: fmt.Errorf("%s is a dead-letter queue", source.Name), Subject: fedBy, DLQ: source.Name}
 	}
 	return queueinfo.Info{}, t.Problem(problem.Refused, problem.MakeDLQ, fmt.Errorf("queue %s has no dead-letter queue", source.Name))
+}
+
+// NoPolicy is the refusal to consume a queue that has no redrive policy.
+func (t *Queue) NoPolicy(ctx context.Context) error {
+	if queueURL, err := t.SourceURL(ctx); err == nil {
+		if fedBy := queueinfo.FedBy(ctx, t.SQS, queueURL); fedBy != "" {
+			return &problem.Error{Kind: problem.Refused, Hint: problem.UseSource, Err: fmt.Errorf("%s is a dead-letter queue", t.Name()), Subject: fedBy}
+		}
+	}
+	return t.Problem(problem.Refused, problem.MakePolicy, fmt.Errorf("queue %s has no redrive policy, so a failing message would be lost when it expires", t.Name()))
 }

@@ -63,6 +63,13 @@ func (r Report) Blind() bool {
 // Subject is what to examine.
 type Subject struct {
 	Queue queueinfo.Address
+	// IsDLQ means that Queue is a dead-letter queue that no redrive policy names.
+	IsDLQ bool
+	// NoWorker leaves out the checks of a worker's settings and store, for a
+	// queue that something else may consume.
+	NoWorker bool
+	// OtherAccount is the queue's account, if that is not the caller's.
+	OtherAccount string
 	// Selector is the flags that point a command at Queue, by default --queue NAME.
 	Selector string
 	Store    storeurl.Location
@@ -89,11 +96,17 @@ type exam struct {
 func Examine(ctx context.Context, cfg aws.Config, subject Subject) Report {
 	subject.Selector = cmp.Or(subject.Selector, "--queue "+subject.Queue.Name)
 	e := &exam{Subject: subject, aws: cfg, sqs: sqs.NewFromConfig(cfg), report: Report{Queue: subject.Queue.Name}}
+	if e.IsDLQ {
+		e.examineDLQ(ctx)
+		return e.report
+	}
 	var dlq *queueinfo.Info
 	if e.readSource(ctx) && e.checkRedrivePolicy(ctx) {
 		e.report.DLQ = e.source.Redrive.DLQ.Name
 		e.checkMaxReceives()
-		e.checkRetries()
+		if !e.NoWorker {
+			e.checkRetries()
+		}
 		e.checkFIFO()
 		e.checkVPCPolicy(e.source, "sqs:SendMessage")
 		if dlq = e.readDLQ(ctx); dlq != nil {
@@ -104,9 +117,11 @@ func Examine(ctx context.Context, cfg aws.Config, subject Subject) Report {
 			e.checkEncryption(ctx, *dlq)
 			e.checkIdempotency(*dlq)
 		}
-		e.checkAlarms(ctx)
+		e.checkOwnersAlarms(ctx)
 	}
-	e.checkStore(ctx, dlq)
+	if !e.NoWorker {
+		e.checkStore(ctx, dlq)
+	}
 	return e.report
 }
 
@@ -130,8 +145,8 @@ func (e *exam) readSource(ctx context.Context) bool {
 		e.add(Finding{
 			Check: "queue", Severity: Error,
 			Summary: fmt.Sprintf("Queue %s does not exist in %s.", e.Queue.Name, e.aws.Region),
-			Reason:  "The name, Region or account is wrong, or the queue has not been made.",
-			Fix:     "Check --queue, --region and --profile, or run " + e.setup(""),
+			Reason:  "The name, Region or account is wrong, the queue has not been made, or sqs:GetQueueUrl is denied on it.",
+			Fix:     "Check --queue, --region, --profile and the IAM policy, or run " + e.setup(""),
 		})
 	case err != nil:
 		e.unchecked("queue", e.Queue.Name+", its dead-letter queue or its alarms", err)
@@ -148,7 +163,7 @@ func (e *exam) readDLQ(ctx context.Context) *queueinfo.Info {
 		e.add(Finding{
 			Check: "dlq", Severity: Error,
 			Summary: fmt.Sprintf("The dead-letter queue %s does not exist.", e.report.DLQ),
-			Reason:  "The redrive policy names it, so failed messages have nowhere to go.",
+			Reason:  "The redrive policy names it, so failed messages have nowhere to go. SQS gives the same answer if sqs:GetQueueUrl is denied on it.",
 			Fix:     e.setup(""),
 		})
 	default:

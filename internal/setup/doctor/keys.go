@@ -83,11 +83,15 @@ func (e *exam) checkQueueKey(ctx context.Context, queue queueinfo.Info) {
 	case err != nil:
 		e.unchecked("kms", "the "+name, err)
 	case k.unusable != "":
+		fix := "Enable the key or cancel its deletion."
+		if !e.IsDLQ {
+			fix += " If its name is wrong: " + e.setup(" --kms-key KEY")
+		}
 		e.add(Finding{
 			Check: "kms", Severity: Error,
 			Summary: fmt.Sprintf("The %s %s.", name, k.unusable),
 			Reason:  "Messages cannot be sent, received or redriven without it.",
-			Fix:     "Enable the key or cancel its deletion. If its name is wrong: " + e.setup(" --kms-key KEY"),
+			Fix:     fix,
 		})
 	case k.policy.confinesToVPC("kms:Decrypt", "kms:GenerateDataKey"):
 		e.add(Finding{

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -28,6 +29,9 @@ func (e *exam) checkRedrivePolicy(ctx context.Context) bool {
 	if fedBy := queueinfo.FedBy(ctx, e.sqs, e.source.URL); fedBy != "" {
 		finding.Reason = "It is a dead-letter queue itself, and --queue means the source."
 		finding.Fix = "sqsward doctor --queue " + fedBy
+	} else if e.Queue.NamedLikeDLQ() {
+		finding.Reason = "By its name it is a dead-letter queue itself, and --queue means the source."
+		finding.Fix = "sqsward doctor " + strings.Replace(e.Selector, "--queue", "--dlq", 1)
 	}
 	e.add(finding)
 	return false
@@ -105,6 +109,9 @@ func (e *exam) checkFIFO() {
 		Reason:  "Once a message is dead-lettered those behind it run, and a redrive puts it after them.",
 		Fix:     "Where order must hold, have the handler refuse a message whose predecessor it has not seen.",
 	})
+	if e.NoWorker {
+		return
+	}
 	if !e.FIFOBatch {
 		e.pass("fifo-batch", "Messages are received one at a time, so only a failing one spends attempts.")
 		return

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 // What a Change does to its resource.
@@ -23,6 +25,11 @@ func (r Refusal) Error() string { return string(r) }
 
 // Refuse formats a Refusal.
 func Refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+
+// RefuseWith is Refuse with a way out.
+func RefuseWith(hint problem.Hint, format string, args ...any) *problem.Error {
+	return &problem.Error{Kind: problem.Refused, Hint: hint, Err: Refuse(format, args...)}
+}
 
 // Change is what happens to one resource. It is public, as alarms.Change.
 type Change struct {
@@ -85,9 +92,4 @@ func Merge(changes, more []Change) []Change {
 		}
 	}
 	return changes
-}
-
-// NamedDLQ explains the mistake of naming a dead-letter queue in place of its source.
-func NamedDLQ(name string) string {
-	return name + " is a dead-letter queue, and --queue means the source"
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
@@ -48,7 +50,7 @@ func Apply(ctx context.Context, cfg aws.Config, spec Spec, options Options) ([]p
 	want.alarms.DryRun = options.DryRun
 	alarmChanges, err := alarms.New(cfg).Apply(ctx, *want.alarms)
 	if err != nil {
-		err = fmt.Errorf("alarms of %s (--no-alarms goes without): %w", spec.Queue.Name, err)
+		err = &problem.Error{Kind: problem.KindOf(err), Hint: problem.SkipAlarms, Err: fmt.Errorf("alarms of %s: %w", spec.Queue.Name, awsenv.Explain(err))}
 	}
 	return append(changes, alarmChanges...), err
 }

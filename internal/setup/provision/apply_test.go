@@ -187,17 +187,17 @@ func TestImpossibleRequestsAreRefusedBeforeAnyWrite(t *testing.T) {
 	a.create("live", attributeRedrive, redriveTo("dead", 5))
 	for want, spec := range map[string]Spec{
 		"its own dead-letter queue": {Queue: named("jobs"), DLQ: "jobs"},
-		"try --dlq jobs-dlq.fifo":   {Queue: named("jobs.fifo"), DLQ: "dead"},
-		"name another with --dlq":   {Queue: named(strings.Repeat("q", 80))},
+		"must both be FIFO":         {Queue: named("jobs.fifo"), DLQ: "dead"},
+		"is not a queue name":       {Queue: named(strings.Repeat("q", 80))},
 		"only FIFO queues":          {Queue: named("jobs"), ContentDedup: true},
-		"raise --dlq-retention":     {Queue: named("jobs"), DLQRetention: 4 * day},
+		"could expire on arrival":   {Queue: named("jobs"), DLQRetention: 4 * day},
 		"already allows 10":         {Queue: named("jobs"), DLQ: "full"},
-		"--queue means the source":  {Queue: named("dead")},
+		"is a dead-letter queue":    {Queue: named("dead")},
 		"live is a source queue":    {Queue: named("jobs"), DLQ: "live"},
 		"deletes any of its":        {Queue: named("live"), Retention: time.Hour},
 	} {
 		_, err := Apply(t.Context(), a.AWSConfig(), spec, Options{})
-		if _, ok := errors.AsType[plan.Refusal](err); !ok || !strings.Contains(err.Error(), want) || a.writes() > 0 {
+		if _, ok := errors.AsType[plan.Refusal](err); !ok || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "--") || a.writes() > 0 {
 			t.Errorf("want %q and no write, got %v and %d", want, err, a.writes())
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 
 	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/subscription"
 )
@@ -99,7 +100,7 @@ func (b *blueprint) addQueues(l layout) error {
 		return err
 	}
 	if dlq.sources = append(dlq.sources, l.source.name); len(dlq.sources) > maxAllowedSources {
-		return plan.Refuse("SQS can list only %d source queues for %s; set them up in groups, each with its own --dlq", maxAllowedSources, dlq.name)
+		return plan.RefuseWith(problem.SplitDLQ, "SQS can list only %d source queues for %s", maxAllowedSources, dlq.name)
 	}
 	source, err := b.addQueue(l.source, false)
 	if err != nil {
@@ -116,7 +117,7 @@ func (b *blueprint) addQueue(q queue, isDLQ bool) (*plannedQueue, error) {
 		return b.queues[len(b.queues)-1], nil
 	}
 	if b.queues[i].dlq != nil || !isDLQ {
-		return nil, plan.Refuse("%s would be made twice, as it is both a source queue and another's dead-letter queue, or is in two Regions; emit one queue at a time with --queue", q.name)
+		return nil, plan.RefuseWith(problem.EmitOneQueue, "%s would be made twice, as it is both a source queue and another's dead-letter queue, or is in two Regions", q.name)
 	}
 	return b.queues[i], nil
 }

@@ -19,6 +19,7 @@ type Footprint struct {
 	sharers           []string
 	sourceKey, dlqKey string
 	alarms            *alarms.Config
+	found             bool
 }
 
 // Footprint goes by the spec alone. The Region may be empty.
@@ -34,7 +35,11 @@ func (s Spec) ReadFootprint(ctx context.Context, client *sqs.Client) (Footprint,
 }
 
 func (s Spec) footprint(now found, region string) (Footprint, error) {
-	l, err := s.layout(now)
+	lay := s.layout
+	if s.Queue.Name == "" {
+		lay = s.layoutOfDLQ
+	}
+	l, err := lay(now)
 	if err != nil {
 		return Footprint{}, err
 	}
@@ -46,13 +51,26 @@ func (s Spec) footprint(now found, region string) (Footprint, error) {
 		f.source, f.sourceKey = now.source.Address, cmp.Or(f.sourceKey, now.source.KMSKey)
 	}
 	if now.dlq != nil {
-		f.dlqKey = cmp.Or(f.dlqKey, now.dlq.KMSKey)
+		f.dlqKey, f.source.Account = cmp.Or(f.dlqKey, now.dlq.KMSKey), now.dlq.Account
 	}
+	f.found = now.source != nil || (s.Queue.Name == "" && now.dlq != nil)
 	f.source.Region = cmp.Or(f.source.Region, region, "*")
 	f.source.Account = cmp.Or(f.source.Account, "*")
 	f.source.Partition = cmp.Or(f.source.Partition, partitionOf(f.source.Region))
 	return f, nil
 }
+
+// layoutOfDLQ is for a dead-letter queue with no source, which gets only alarms.
+func (s Spec) layoutOfDLQ(now found) (layout, error) {
+	l := layout{dlq: queue{name: s.DLQ}}
+	if s.Alarms != nil {
+		l.alarms = new(now.watch(*s.Alarms, "", s.DLQ, 0, 0))
+	}
+	return l, nil
+}
+
+// Found reports whether the queue was read, and not guessed at.
+func (f Footprint) Found() bool { return f.found }
 
 // Exact reports whether the account and Region are known.
 func (f Footprint) Exact() bool { return f.source.Account != "*" && f.source.Region != "*" }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
@@ -22,19 +23,29 @@ type found struct {
 }
 
 func (s Spec) find(ctx context.Context, client *sqs.Client) (now found, err error) {
+	if s.Queue.Name == "" {
+		return s.findDLQ(ctx, client, now)
+	}
 	if now.source, err = findQueue(ctx, client, s.Queue); err != nil {
 		return now, err
 	}
 	if now.source != nil && now.source.Redrive == nil {
 		// A policy on a DLQ would move its dead letters on whenever someone looks at them.
 		if fedBy := queueinfo.FedBy(ctx, client, now.source.URL); fedBy != "" {
-			return now, plan.Refuse("%s: pass --queue %s", plan.NamedDLQ(s.Queue.Name), fedBy)
+			refusal := plan.RefuseWith(problem.UseSource, "%s is a dead-letter queue", s.Queue.Name)
+			refusal.Subject = fedBy
+			return now, refusal
 		}
 	}
-	dlq := queueinfo.Address{Account: s.Queue.Account, Name: s.dlqName(now.source)}
-	if err := s.check(dlq.Name); err != nil {
+	if err := s.check(s.dlqName(now.source)); err != nil {
 		return now, err
 	}
+	return s.findDLQ(ctx, client, now)
+}
+
+// findDLQ adds the dead-letter queue and its other sources.
+func (s Spec) findDLQ(ctx context.Context, client *sqs.Client, now found) (_ found, err error) {
+	dlq := queueinfo.Address{Account: s.Queue.Account, Name: s.dlqName(now.source)}
 	if now.dlq, err = findQueue(ctx, client, dlq); now.dlq == nil {
 		return now, err
 	}
@@ -84,9 +95,9 @@ type Watched struct {
 	OtherDLQ bool
 }
 
-// Watch completes spec.Alarms, for commands that leave the queues alone. Advice
-// names the queue by selector, the flags that reach it.
-func Watch(ctx context.Context, client *sqs.Client, spec Spec, selector string) (Watched, error) {
+// Watch completes spec.Alarms, for commands that leave the queues alone. Hints
+// name the queue as it was given.
+func Watch(ctx context.Context, client *sqs.Client, spec Spec, given string) (Watched, error) {
 	now, err := spec.find(ctx, client)
 	if err != nil {
 		return Watched{}, err
@@ -94,13 +105,23 @@ func Watch(ctx context.Context, client *sqs.Client, spec Spec, selector string) 
 	name, dlq := spec.Queue.Name, spec.dlqName(now.source)
 	w := Watched{Config: now.watch(*spec.Alarms, name, dlq, 0, 0)}
 	w.OtherDLQ = now.source != nil && now.source.Redrive != nil && now.source.Redrive.DLQ.Name != dlq
+	refuse := func(hint problem.Hint, format string, args ...any) error {
+		refusal := plan.RefuseWith(hint, format, args...)
+		refusal.Queue = given
+		return refusal
+	}
+	const missing = "queue %s does not exist in %s, or sqs:GetQueueUrl is denied on it"
 	switch {
+	case name == "" && now.dlq == nil:
+		w.Missing = refuse(problem.CheckDLQ, missing, dlq, client.Options().Region)
+	case name == "":
+		w.QueueRetention, w.DLQRetention = now.sharersRetention, now.dlq.Retention
 	case now.source == nil:
-		w.Missing = plan.Refuse("queue %s does not exist in %s: check the name, --region and --profile, or run sqsward setup %s", name, client.Options().Region, selector)
+		w.Missing = refuse(problem.MakeQueue, missing, name, client.Options().Region)
 	case now.source.Redrive == nil || now.dlq == nil:
-		w.Missing = plan.Refuse("queue %s has no dead-letter queue: run sqsward setup %s", name, selector)
+		w.Missing = refuse(problem.LinkDLQ, "queue %s has no dead-letter queue", name)
 	case w.OtherDLQ:
-		w.Missing = plan.Refuse("dead letters of %s go to %s, not %s: leave --dlq out, or pass it to sqsward setup", name, now.source.Redrive.DLQ.Name, dlq)
+		w.Missing = refuse(problem.KeepDLQ, "dead letters of %s go to %s, not %s", name, now.source.Redrive.DLQ.Name, dlq)
 	default:
 		w.QueueRetention, w.DLQRetention = max(now.source.Retention, now.sharersRetention), now.dlq.Retention
 	}

@@ -34,6 +34,7 @@ type Statement struct {
 
 // Features are the optional things that a configuration turns on.
 type Features struct {
+	Account          string // of the roles, their table and their tasks; by default the first queue's
 	Table            string
 	TableRegion      string   // by default that of the first queue
 	Buckets          []string // that S3 pointers may name
@@ -51,12 +52,25 @@ func IAM(queues []Footprint, features Features) Policies {
 		p.allowAlarms(q)
 		p.allowKeys(q)
 	}
-	p.allowFeatures(queues[0], features)
+	home := queues[0]
+	home.source.Account = cmp.Or(features.Account, home.source.Account)
+	p.allowFeatures(home, features)
 	return p
 }
 
+const (
+	handleDeadLetters = "sqs:GetQueueUrl GetQueueAttributes ListDeadLetterSourceQueues ReceiveMessage ChangeMessageVisibility DeleteMessage SendMessage"
+	redriveActions    = "sqs:StartMessageMoveTask ListMessageMoveTasks CancelMessageMoveTask"
+)
+
 func (p *Policies) allowQueues(q Footprint) {
 	source, dlq := q.arn("sqs", q.source.Name), q.arn("sqs", q.dlq)
+	if q.source.Name == "" {
+		p.Operator.allow("HandleDeadLetters", handleDeadLetters, dlq)
+		p.Operator.allow("Redrive", redriveActions, dlq)
+		p.Setup.allow("ReadDeadLetterQueues", "sqs:GetQueueUrl GetQueueAttributes ListDeadLetterSourceQueues", dlq)
+		return
+	}
 	p.Worker.allow("Consume", "sqs:GetQueueUrl GetQueueAttributes ReceiveMessage ChangeMessageVisibility DeleteMessage", source)
 
 	// The dead letters of a shared DLQ each go home to their own source.
@@ -65,8 +79,8 @@ func (p *Policies) allowQueues(q Footprint) {
 		homes = append(homes, q.arn("sqs", sharer))
 	}
 	p.Operator.allow("SendToSources", "sqs:GetQueueUrl GetQueueAttributes SendMessage", homes...)
-	p.Operator.allow("HandleDeadLetters", "sqs:GetQueueUrl GetQueueAttributes ListDeadLetterSourceQueues ReceiveMessage ChangeMessageVisibility DeleteMessage SendMessage", dlq)
-	p.Operator.allow("Redrive", "sqs:StartMessageMoveTask ListMessageMoveTasks CancelMessageMoveTask", dlq)
+	p.Operator.allow("HandleDeadLetters", handleDeadLetters, dlq)
+	p.Operator.allow("Redrive", redriveActions, dlq)
 
 	p.Setup.allow("ManageQueues", "sqs:GetQueueUrl GetQueueAttributes ListDeadLetterSourceQueues CreateQueue SetQueueAttributes", source, dlq)
 	p.Setup.allow("ReadSharingQueues", "sqs:GetQueueAttributes", homes[1:]...)

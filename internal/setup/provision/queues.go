@@ -14,6 +14,7 @@ import (
 	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -63,7 +64,7 @@ func (p *queuePlanner) planNewDLQ() {
 				return err
 			}
 			if p.account != "" && p.account != dlq.Account {
-				return fmt.Errorf("it was made in account %s, where these credentials belong, and not in %s; delete it, and choose that account's --profile", dlq.Account, p.account)
+				return &problem.Error{Hint: problem.OwnersProfile, Err: fmt.Errorf("it was made in account %s, where these credentials belong, and not in %s, so delete it", dlq.Account, p.account)}
 			}
 			p.dlq = dlq.Address
 			return p.set(ctx, dlq.URL, map[string]string{attributeAllow: allowOnly(p.arnOf(p.want.source.name))})
@@ -77,7 +78,7 @@ func (p *queuePlanner) planExistingDLQ() error {
 	// A slip in --dlq would feed failures to another queue's workers.
 	linked := p.now.source != nil && p.now.source.Redrive != nil && p.now.source.Redrive.DLQ.Name == have.Name
 	if have.Redrive != nil && !linked {
-		return plan.Refuse("%s is a source queue, with %s as its dead-letter queue; name another with --dlq, or remove its redrive policy", have.Name, have.Redrive.DLQ.Name)
+		return plan.RefuseWith(problem.OtherDLQ, "%s is a source queue, with %s as its dead-letter queue, until its redrive policy is removed", have.Name, have.Redrive.DLQ.Name)
 	}
 	attributes, details := p.difference(p.want.dlq, have)
 	// A DLQ that takes any queue is left so: narrowing it could lock others out.
@@ -89,7 +90,7 @@ func (p *queuePlanner) planExistingDLQ() error {
 			}
 		}
 		if len(allowed) >= maxAllowedSources {
-			return plan.Refuse("%s already allows %d source queues, the most that SQS can list; use another with --dlq, or set its redrive allow policy to allowAll", have.Name, len(allowed))
+			return plan.RefuseWith(problem.OtherDLQ, "%s already allows %d source queues, the most that SQS can list unless its redrive allow policy is allowAll", have.Name, len(allowed))
 		}
 		attributes[attributeAllow] = allowOnly(append(allowed, source)...)
 		details = append(details, "takes dead letters from "+p.want.source.name)

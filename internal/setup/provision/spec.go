@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -34,6 +35,7 @@ type Stack struct {
 // Spec is what was asked of one queue. A zero field asks for nothing: a new
 // queue gets the default, and an existing one keeps what it has.
 type Spec struct {
+	// Queue has no name where DLQ is one that no redrive policy names, such as a Lambda function's.
 	Queue        queueinfo.Address
 	DLQ          string
 	MaxReceives  int
@@ -83,11 +85,13 @@ func (s Spec) check(dlq string) error {
 	}
 	switch err := queueinfo.CheckName(dlq); {
 	case err != nil:
-		return plan.Refuse("dead-letter queue: %v; name another with --dlq", err)
+		return plan.RefuseWith(problem.OtherDLQ, "dead-letter queue: %v", err)
 	case dlq == s.Queue.Name:
-		return plan.Refuse("%s cannot be its own dead-letter queue; name another with --dlq", dlq)
+		return plan.RefuseWith(problem.OtherDLQ, "%s cannot be its own dead-letter queue", dlq)
 	case s.Queue.FIFO() != queueinfo.Address{Name: dlq}.FIFO():
-		return plan.Refuse("%s and its dead-letter queue %s must both be FIFO or both be standard; try --dlq %s", s.Queue.Name, dlq, DLQName(s.Queue.Name))
+		refusal := plan.RefuseWith(problem.OtherDLQ, "%s and its dead-letter queue %s must both be FIFO or both be standard", s.Queue.Name, dlq)
+		refusal.Subject = DLQName(s.Queue.Name)
+		return refusal
 	case s.ContentDedup && !s.Queue.FIFO():
 		return plan.Refuse("only FIFO queues deduplicate; name the queue %s.fifo, or turn setup.content_dedup off", s.Queue.Name)
 	}
@@ -152,7 +156,7 @@ func (s Spec) dlqRetention(dlq *queueinfo.Info, sourceRetention time.Duration) (
 	case s.DLQRetention == 0:
 		return longestRetention, nil
 	case s.DLQRetention <= sourceRetention && s.DLQRetention < longestRetention && !s.Queue.FIFO():
-		return 0, plan.Refuse("a dead letter could expire on arrival: the dead-letter queue would keep messages %s and its source keeps them %s; raise --dlq-retention",
+		return 0, plan.RefuseWith(problem.RaiseDLQRetention, "a dead letter could expire on arrival: the dead-letter queue would keep messages %s and its source keeps them %s",
 			termtext.Duration(s.DLQRetention), termtext.Duration(sourceRetention))
 	}
 	return s.DLQRetention, nil

@@ -1,0 +1,60 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+// examineDLQ checks a dead-letter queue that no redrive policy names. Setup
+// leaves such a queue to whatever fills it, so the fixes use the AWS CLI.
+func (e *exam) examineDLQ(ctx context.Context) {
+	dlq, err := queueinfo.Find(ctx, e.sqs, e.Queue)
+	switch {
+	case isMissingQueue(err):
+		e.add(Finding{
+			Check: "queue", Severity: Error,
+			Summary: fmt.Sprintf("Queue %s does not exist in %s.", e.Queue.Name, e.aws.Region),
+			Reason:  "The name, Region or account is wrong, or sqs:GetQueueUrl is denied on it.",
+			Fix:     "Check the name, --region, --profile and the IAM policy.",
+		})
+		return
+	case err != nil:
+		e.unchecked("queue", e.Queue.Name+" or its alarms", err)
+		return
+	}
+	e.report.DLQ = dlq.Name
+	retention := termtext.Duration(dlq.Retention)
+	if dlq.Retention == longestRetention {
+		e.pass("dlq-retention", "%s keeps messages for %s.", dlq.Name, retention)
+	} else {
+		e.add(Finding{
+			Check: "dlq-retention", Severity: Warning,
+			Summary: fmt.Sprintf("%s keeps messages for %s, where SQS allows 14d.", dlq.Name, retention),
+			Reason:  "Dead letters wait for a person, and SQS deletes them without a word.",
+			Fix:     fmt.Sprintf("aws sqs set-queue-attributes --queue-url %s --attributes MessageRetentionPeriod=1209600 --region %s", dlq.URL, e.aws.Region),
+		})
+	}
+	e.checkChain(dlq)
+	e.checkVPCPolicy(dlq, "sqs:SendMessage")
+	if dlq.KMSKey != "" {
+		e.checkQueueKey(ctx, dlq)
+	}
+	e.checkOwnersAlarms(ctx)
+}
+
+// checkOwnersAlarms knows that a queue's metrics go to the account that owns it.
+func (e *exam) checkOwnersAlarms(ctx context.Context) {
+	if e.OtherAccount == "" {
+		e.checkAlarms(ctx)
+		return
+	}
+	e.add(Finding{
+		Check: "alarm", Severity: Unchecked,
+		Summary: fmt.Sprintf("Could not check the alarms of %s, which is in account %s.", e.report.DLQ, e.OtherAccount),
+		Reason:  "Its metrics go to that account, so an alarm that sqsward made in this one can never fire.",
+		Fix:     "Run sqsward doctor with that account's --profile.",
+	})
+}
