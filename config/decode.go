@@ -18,6 +18,7 @@ var (
 // decoder fills structs from nodes, and goes on after a fault to find the rest.
 type decoder struct {
 	env      map[string]string
+	app      []configspec.Field // the program's own settings, if it has any
 	top      layer
 	faults   faults
 	warnings []string

@@ -24,7 +24,7 @@ var (
 // Such a file is often shared with other programs, so a name without the
 // prefix is no error. It is there for ${NAME} in a secret.
 func (d *decoder) dotenvLayer(text string, file origin) layer {
-	values, keys := layer{}, keysByVariable()
+	values, keys := layer{}, d.keysByVariable()
 	known := slices.Sorted(maps.Keys(keys))
 	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || d.overwhelmed() {
@@ -41,7 +41,7 @@ func (d *decoder) dotenvLayer(text string, file origin) layer {
 			d.fail(at, name, "is set twice; the first is at %s", values[key].origin)
 		case isKey && strings.TrimSpace(value) != "":
 			values[key] = &node{kind: lineNode, text: value, origin: at}
-		case isKey || upper == fileVariable:
+		case isKey || upper == fileVariable || strings.HasPrefix(upper, configspec.EnvPrefix) && d.isForAnotherProgram(name):
 		case strings.HasPrefix(upper, configspec.EnvPrefix):
 			d.fail(at, name, "unknown key%s", human.Hint(upper, known))
 		case d.env[name] == "":

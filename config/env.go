@@ -28,9 +28,9 @@ func parseEnviron(environ []string) map[string]string {
 }
 
 // keysByVariable maps each variable's name to the key that it sets.
-func keysByVariable() map[string]string {
+func (d *decoder) keysByVariable() map[string]string {
 	keys := map[string]string{}
-	for _, f := range configspec.Leaves(configType) {
+	for _, f := range d.leaves(configType) {
 		keys[configspec.EnvName(f.Key)] = f.Key
 	}
 	return keys
@@ -39,12 +39,13 @@ func keysByVariable() map[string]string {
 // envLayer only warns of a variable that it does not know, because the
 // environment is shared with other programs. An empty variable counts as unset.
 func (d *decoder) envLayer() layer {
-	values, keys, env := layer{}, keysByVariable(), d.env
+	values, keys, env := layer{}, d.keysByVariable(), d.env
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		upper := strings.ToUpper(name)
 		key, known := keys[upper]
 		switch {
 		case !strings.HasPrefix(upper, configspec.EnvPrefix) || name == fileVariable || name == textVariable || strings.TrimSpace(env[name]) == "":
+		case d.isForAnotherProgram(name):
 		case !known:
 			d.warnf("%s is not a setting and is ignored%s", name, human.Hint(upper, slices.Sorted(maps.Keys(keys))))
 		case values[key] != nil:

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sqsward/sqsward/internal/configspec"
 	"github.com/sqsward/sqsward/internal/text/human"
 )
 
@@ -14,7 +13,7 @@ import (
 // those without a value. Of these, the ones written as "" are in cleared.
 func (d *decoder) flatten(n *node, section reflect.Type, path string) (values layer, cleared []string) {
 	f := flattener{decoder: d, path: path, values: layer{}}
-	for _, leaf := range configspec.Leaves(section) {
+	for _, leaf := range d.leaves(section) {
 		f.keys = append(f.keys, leaf.Key)
 	}
 	f.walk(n, "")
@@ -44,6 +43,7 @@ func (f *flattener) walk(n *node, prefix string) {
 		key, known := f.resolve(prefix, p.name)
 		switch {
 		case key == "$schema": // for editors
+		case !known && f.path == "" && f.isForAnotherProgram(key):
 		case !known:
 			f.fail(p.origin, join(f.path, key), "unknown key%s", f.hint(key))
 		case !slices.Contains(f.keys, key):

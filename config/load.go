@@ -27,6 +27,16 @@ type Sources struct {
 	// key whose ${NAME} is unset is then left at its zero value, and
 	// [Config.RequireSecrets] reports it in place of Load.
 	AllowUnsetSecrets bool
+	// App, if set, points to a struct for the program's own settings, which are
+	// the section app of the file and the variables SQSWARD_APP_*. Load fills the
+	// fields that have a key tag, and checks them as it does its own:
+	//
+	//	Model string        `key:"model" default:"small" enum:"small,large"`
+	//	Wait  time.Duration `key:"wait" min:"1s" max:"1m"`
+	//	Token string        `key:"token" secret:"true"` // may be ${NAME}
+	//
+	// Without App that section is ignored, so the command can read the same file.
+	App any
 }
 
 // Flag is a value from the command line.
@@ -42,10 +52,14 @@ type Flag struct {
 // Load reads and checks the settings. Its error lists all the problems found,
 // each with its key and the place where it was written.
 func Load(sources Sources) (*Config, error) {
-	d := &decoder{env: parseEnviron(sources.Env), allowUnset: sources.AllowUnsetSecrets}
+	app, err := appLeaves(sources.App)
+	if err != nil {
+		return nil, err
+	}
+	d := &decoder{env: parseEnviron(sources.Env), allowUnset: sources.AllowUnsetSecrets, app: app}
 	cfg := &Config{file: cmp.Or(sources.File, strings.TrimSpace(d.env[fileVariable]))}
 	var file layer
-	var unread, err error
+	var unread error
 	switch text := d.env[textVariable]; {
 	case strings.TrimSpace(text) == "":
 		if cfg.file == "" && sources.Dir != "" {
@@ -67,6 +81,9 @@ func Load(sources Sources) (*Config, error) {
 	d.section(reflect.ValueOf(cfg).Elem(), scope{values: d.top})
 	if unread != nil {
 		return nil, refusal{unread, cfg.Log.Format}
+	}
+	if app != nil {
+		d.section(reflect.ValueOf(sources.App).Elem(), scope{values: d.top}.enter(appKey))
 	}
 	d.checkQueueChoice(cfg)
 	d.chooseDLQs(cfg)
@@ -102,7 +119,7 @@ func merge(layers ...layer) (layer, error) {
 
 func (d *decoder) flagLayer(flags []Flag) layer {
 	values := layer{}
-	leaves := configspec.Leaves(configType)
+	leaves := d.leaves(configType)
 	for _, flag := range flags {
 		at := origin{rank: rankFlag, name: flag.Name}
 		i := slices.IndexFunc(leaves, func(f configspec.Field) bool { return f.Key == flag.Key })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/configspec"
+	"github.com/sqsward/sqsward/internal/daemon"
 	"github.com/sqsward/sqsward/internal/ops"
 )
 
@@ -76,7 +77,7 @@ func (a *app) start(cmd *cobra.Command) (err error) {
 		a.logRefusalAs(logFormatOf(nil, err))
 		return usageError(err)
 	}
-	if a.log, err = newLogger(a.stderr, a.cfg.Log); err != nil {
+	if a.log, err = daemon.NewLogger(a.stderr, a.cfg.Log); err != nil {
 		return usageError(err)
 	}
 	for _, warning := range a.cfg.Warnings() {

@@ -2,24 +2,11 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"log/slog"
 	"strings"
 
 	"github.com/sqsward/sqsward/config"
 )
-
-func newLogger(w io.Writer, settings config.Log) (*slog.Logger, error) {
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(settings.Level)); err != nil {
-		return nil, err
-	}
-	options := &slog.HandlerOptions{Level: level}
-	if settings.Format == "json" {
-		return slog.New(slog.NewJSONHandler(w, options)), nil
-	}
-	return slog.New(slog.NewTextHandler(w, options)), nil
-}
 
 func (a *app) logsJSON() bool {
 	if a.log == nil {

@@ -14,6 +14,7 @@ func Schema[T any]() ([]byte, error) {
 	schema["$schema"] = "http://json-schema.org/draft-07/schema#" // the draft that editors know best
 	schema["title"] = "sqsward configuration"
 	schema["properties"].(jsonObject)["$schema"] = jsonObject{"type": "string"}
+	schema["properties"].(jsonObject)["app"] = jsonObject{"type": []string{"object", "null"}, "description": "A Go program's own keys, which the command ignores."}
 	return json.MarshalIndent(schema, "", "  ")
 }
 

@@ -7,20 +7,21 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"reflect"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/target"
-	"github.com/sqsward/sqsward/internal/daemon/workconfig"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/worker"
 )
 
 var errNoHandler = problem.Hintf(problem.SetHandler, "no handler is set")
 
-// Process is what a daemon takes from the program that runs it. All but AWS must be set.
+// Process is what a daemon takes from the program that runs it. AWS and
+// the fields after it are optional.
 type Process struct {
 	Environ []string
 	Getenv  func(string) string
@@ -32,6 +33,12 @@ type Process struct {
 	Version                              string
 	// AWS, if set, is used in place of the SDK's own variables and files.
 	AWS *aws.Config
+
+	// These are a Go program's, and service.Options describes them.
+	Handlers       map[string]worker.Handler
+	Configure      func(queue string, c *worker.Config)
+	Registry       prometheus.Registerer
+	TracerProvider trace.TracerProvider
 }
 
 // Extension starts something that lives as long as the workers. It is called
@@ -84,33 +91,6 @@ func (d *Daemon) configure(ctx context.Context, extensions []Extension) error {
 		}
 	}
 	return d.newWorkers()
-}
-
-func (d *Daemon) buildQueues(ctx context.Context) error {
-	selected := d.cfg.Selected()
-	if len(selected) == 0 {
-		return target.ErrNoQueue
-	}
-	for _, queue := range selected {
-		if reflect.ValueOf(queue.Handler).IsZero() {
-			return d.about(target.AddressOf(queue.Queue).Name, errNoHandler)
-		}
-	}
-	targets, err := d.finder.All(ctx)
-	if err != nil {
-		return err
-	}
-	for _, t := range targets {
-		builder := workconfig.New(t.Settings.Worker, workconfig.Process{Environ: d.Environ, Stdout: d.CommandStdout, Stderr: d.CommandStderr, AWS: t.AWS})
-		d.AtExit(func(context.Context) error { builder.Close(); return nil })
-		config, err := builder.Config()
-		if err != nil {
-			return d.about(t.Name(), problem.Invalid(err))
-		}
-		config.Logger = d.Log
-		d.Queues = append(d.Queues, &Queue{Queue: t, Config: config})
-	}
-	return nil
 }
 
 // sharePool makes several queues divide the top-level concurrency. A queue's

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,6 +27,7 @@ type Daemon struct {
 	cfg        *config.Config
 	finder     target.Finder
 	stop       context.CancelFunc
+	made       atomic.Bool // every queue has its worker
 	companions []func(context.Context)
 	flushes    []func(context.Context) error
 }
@@ -63,9 +65,11 @@ func (d *Daemon) Alongside(companion func(ctx context.Context)) {
 // reverse order and share flushTimeout. An error is only a warning.
 func (d *Daemon) AtExit(flush func(ctx context.Context) error) { d.flushes = append(d.flushes, flush) }
 
-// Statuses follows the order of queues. Call it from Alongside or later: the
-// workers do not exist yet during start.
+// Statuses follows the order of queues. It is empty until the workers are made.
 func (d *Daemon) Statuses() []worker.Status {
+	if !d.made.Load() {
+		return nil
+	}
 	statuses := make([]worker.Status, len(d.Queues))
 	for i, q := range d.Queues {
 		statuses[i] = q.worker.Status()
@@ -91,6 +95,7 @@ func (d *Daemon) newWorkers() (err error) {
 			return d.about(q.Name(), problem.Invalid(err))
 		}
 	}
+	d.made.Store(true)
 	return nil
 }
 

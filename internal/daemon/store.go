@@ -10,10 +10,14 @@ import (
 	"github.com/sqsward/sqsward/internal/store/storeurl"
 )
 
-// openStore gives every queue the one store. Work goes on without the default
-// store, unless that would mean running unguarded.
+// openStore gives the one store to every queue that the program gave none. Work
+// goes on without the default store, unless that would mean running unguarded.
 func (d *Daemon) openStore(ctx context.Context) error {
-	guarded := slices.ContainsFunc(d.Queues, func(q *Queue) bool { return q.Config.Idempotency.Key != nil })
+	queues := slices.DeleteFunc(slices.Clone(d.Queues), func(q *Queue) bool { return q.Config.Store != nil })
+	if len(queues) == 0 {
+		return nil
+	}
+	guarded := slices.ContainsFunc(queues, func(q *Queue) bool { return q.Config.Idempotency.Key != nil })
 	at, err := store.Locate(d.cfg.Store.URL, d.Getenv, d.finder.AWS)
 	if err != nil {
 		return err
@@ -31,7 +35,7 @@ func (d *Daemon) openStore(ctx context.Context) error {
 	case guarded && at.Default:
 		d.Log.Warn("idempotency keys are remembered on this machine only; a fleet needs store.url set to dynamodb://TABLE", "store", at.String())
 	}
-	for _, q := range d.Queues {
+	for _, q := range queues {
 		q.Config.Store = opened
 	}
 	return nil

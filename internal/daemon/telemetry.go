@@ -21,6 +21,20 @@ import (
 // and answers through the drain.
 func serveTelemetry(_ context.Context, d *Daemon) error {
 	address := d.cfg.Telemetry.Listen
+	if address == "" && d.Registry == nil {
+		return nil
+	}
+	metrics := telemetry.NewPrometheus(d.Statuses)
+	for _, q := range d.Queues {
+		q.OnEvent(metrics.Watch(q.Name()))
+	}
+	if d.Registry != nil {
+		leave, err := metrics.Join(d.Registry)
+		if err != nil {
+			return problem.Invalidf("the metrics cannot be added to Registry; one that two services share needs prometheus.WrapRegistererWith to tell them apart: %w", err)
+		}
+		d.AtExit(func(context.Context) error { leave(); return nil })
+	}
 	if address == "" {
 		return nil
 	}
@@ -33,10 +47,6 @@ func serveTelemetry(_ context.Context, d *Daemon) error {
 		return nil
 	})
 
-	metrics := telemetry.NewPrometheus(d.Statuses)
-	for _, q := range d.Queues {
-		q.OnEvent(metrics.Watch(q.Name()))
-	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	health.Register(mux, d.Statuses)
@@ -74,6 +84,13 @@ func startCloudWatchMetrics(draining context.Context, d *Daemon) error {
 }
 
 func startTracing(draining context.Context, d *Daemon) error {
+	if d.TracerProvider != nil {
+		tracer := tracing.Borrow(d.TracerProvider, d.Log)
+		for _, q := range d.Queues {
+			q.WrapHandler(tracer.Wrap)
+		}
+		return nil
+	}
 	settings := d.cfg.Telemetry.OTLP
 	switch {
 	case settings.Endpoint == "" && !settings.Enabled:

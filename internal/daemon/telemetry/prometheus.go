@@ -25,14 +25,16 @@ var (
 // Prometheus holds the metrics of every queue, and serves them to a scraper.
 type Prometheus struct {
 	http.Handler
+	registry                             *prometheus.Registry // without the Go runtime's metrics, which a program's own may have
 	outcomes, failures, incidents, calls *prometheus.CounterVec
 	handlerTime, age, callTime           *prometheus.HistogramVec
 }
 
 // NewPrometheus returns metrics whose gauges call statuses at each scrape.
 func NewPrometheus(statuses func() []worker.Status) *Prometheus {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(statusCollector(statuses), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry, runtime := prometheus.NewRegistry(), prometheus.NewRegistry()
+	registry.MustRegister(statusCollector(statuses))
+	runtime.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
@@ -40,7 +42,8 @@ func NewPrometheus(statuses func() []worker.Status) *Prometheus {
 		return promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
 	return &Prometheus{
-		Handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		Handler:     promhttp.HandlerFor(prometheus.Gatherers{registry, runtime}, promhttp.HandlerOpts{}),
+		registry:    registry,
 		outcomes:    counter("sqsward_attempts_total", "Attempts at a message, by how they ended.", "queue", "outcome"),
 		failures:    counter("sqsward_failures_total", "Failed attempts. Unless the phase is retrying, the message is bound for the dead-letter queue.", "queue", "class", "phase"),
 		incidents:   counter("sqsward_incidents_total", "Events that deserve a look.", "queue", "kind"),
@@ -49,6 +52,17 @@ func NewPrometheus(statuses func() []worker.Status) *Prometheus {
 		age:         histogram("sqsward_message_age_seconds", "Time from a message's being sent to the start of an attempt.", ageBuckets, "queue"),
 		callTime:    histogram("sqsward_sqs_call_duration_seconds", "Time that a call to SQS took, a long poll's wait included.", callBuckets, "queue", "operation"),
 	}
+}
+
+// Join adds the metrics to a program's registry. If that can be read, it is what a scraper then gets.
+func (p *Prometheus) Join(theirs prometheus.Registerer) (leave func(), err error) {
+	if err := theirs.Register(p.registry); err != nil {
+		return nil, err
+	}
+	if all, ok := theirs.(prometheus.Gatherer); ok {
+		p.Handler = promhttp.HandlerFor(all, promhttp.HandlerOpts{})
+	}
+	return func() { theirs.Unregister(p.registry) }, nil
 }
 
 // Watch returns the listener for one queue's events. The queue's counters start
