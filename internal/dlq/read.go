@@ -87,17 +87,20 @@ func (r *reader) receive(ctx context.Context) (letters []Letter, full bool, err 
 	// A cancelled poll would still take messages, and nobody could release them.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sqsbatch.CallTimeout)
 	defer cancel()
-	asked := time.Now()
+	asked, wait := time.Now(), r.wait()
 	out, err := r.client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl:                    &r.queue.URL,
 		MaxNumberOfMessages:         sqsbatch.MaxEntries,
-		WaitTimeSeconds:             r.wait(),
+		WaitTimeSeconds:             wait,
 		VisibilityTimeout:           int32(r.hidden.period.Seconds()),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
 	}, sqsclient.OnLostAnswer(func() { r.answerLost.Store(true) }))
 	if err != nil {
 		return nil, false, err
+	}
+	if len(out.Messages) == 0 { // a stand-in may not wait, and callers repeat their polls
+		time.Sleep(time.Duration(wait)*time.Second - time.Since(asked))
 	}
 	for _, m := range out.Messages {
 		// The id is kept to the end, and must not keep the whole answer with it.

@@ -50,7 +50,7 @@ func withCallGuards(cfg aws.Config) aws.Config {
 	return cfg
 }
 
-// guardCall gives a call a deadline, and notes on its error what Explain needs.
+// guardCall gives a call a deadline, checks its answer, and notes on its error what Explain needs.
 func guardCall(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
 	timeout := callTimeout
 	if receive, ok := in.Parameters.(*sqs.ReceiveMessageInput); ok {
@@ -63,6 +63,9 @@ func guardCall(ctx context.Context, in middleware.InitializeInput, next middlewa
 		defer cancel()
 	}
 	out, metadata, err := next.HandleInitialize(ctx, in)
+	if err == nil {
+		err = checkAnswer(ctx, out.Result, metadata)
+	}
 	if err != nil {
 		err = &callError{error: err, region: awsmiddleware.GetRegion(ctx), queue: queueOf(in.Parameters)}
 	}

@@ -75,6 +75,9 @@ func URL(ctx context.Context, client *sqs.Client, queue Address) (string, error)
 	if err != nil {
 		return "", err
 	}
+	if out.QueueUrl == nil {
+		return "", fmt.Errorf("the answer to sqs:GetQueueUrl for %s has no URL, so it is not from SQS", queue.Name)
+	}
 	return *out.QueueUrl, nil
 }
 
