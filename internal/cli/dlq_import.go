@@ -18,7 +18,8 @@ func newDLQImportCommand(a *app) *cobra.Command {
 		Use:   "import",
 		Short: "Put the messages of an export or an archive back",
 		Long: `Put the messages of an export or an archive back in the dead-letter queue, or
-send them to another queue. The output of aws sqs receive-message is read too.
+send them to another queue. Messages that the AWS CLI or an SDK wrote as JSON are
+read too, and so are the SQS events of Lambda.
 
 The whole file is checked before anything is sent.`,
 		Example: `  sqsward dlq import --queue jobs --file archive.jsonl

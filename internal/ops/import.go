@@ -44,6 +44,9 @@ type importing struct {
 	selection dlq.Selection
 	letters   dlq.Spool[dlq.Letter]
 	result    Imported
+
+	recognised   bool // some message was read
+	unrecognised int  // parts of the input that are JSON of another shape
 }
 
 // Import checks all of the input before it sends anything. The result is valid
@@ -113,6 +116,10 @@ func (i *importing) load(ctx context.Context, input io.Reader) error {
 	if i.result.Damaged > len(damage) {
 		damage = append(damage, fmt.Sprintf("and %s more", termtext.Count(i.result.Damaged-len(damage))))
 	}
+	if i.unrecognised > 0 && i.unrecognised == i.result.Damaged && !i.recognised && !i.SkipDamaged {
+		return fmt.Errorf("%s is not recognised, and nothing was sent: it holds neither lines of an export nor SQS messages as the AWS SDKs and tools write them; "+
+			"make a line {\"Body\": \"…\"} of each message, as jq -c '{Body: (.FIELD | tostring)}' does for a body in FIELD", i.Name)
+	}
 	if len(damage) > 0 && !i.SkipDamaged {
 		return &problem.Error{Hint: problem.SkipDamaged, Err: fmt.Errorf("%s is damaged, and nothing was sent:\n  %s", i.Name, strings.Join(damage, "\n  "))}
 	}
@@ -130,7 +137,10 @@ func (i *importing) collect(ctx context.Context, input io.Reader) (damage []stri
 	keep, warnings := i.selection.Filter(ctx, func(l dlq.Letter) error { return i.letters.Add(l, time.Time{}) })
 	seen := map[[sha256.Size]byte]bool{}
 	for l, err := range archive.Read(input) {
-		if _, damaged := errors.AsType[*archive.Damage](err); damaged && ctx.Err() == nil {
+		if part, damaged := errors.AsType[*archive.Damage](err); damaged && ctx.Err() == nil {
+			if part.Unrecognised {
+				i.unrecognised++
+			}
 			if i.result.Damaged++; len(damage) < damageShown {
 				damage = append(damage, termtext.Line(err.Error()))
 			}
@@ -139,6 +149,7 @@ func (i *importing) collect(ctx context.Context, input io.Reader) (damage []stri
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return nil, err
 		}
+		i.recognised = true
 		// A receive loop, or a discard that was killed and run again, writes a message twice.
 		content, _ := json.Marshal(l.Message) // strings and bytes always encode
 		digest := sha256.Sum256(append(content, l.ID...))

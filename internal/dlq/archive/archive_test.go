@@ -126,7 +126,7 @@ func TestDamageIsReportedByLineAndSpoilsNoOtherLine(t *testing.T) {
 		`{"ver`:                       "not valid JSON",
 		`{`:                           "cut short",
 		`not json`:                    "not valid JSON",
-		`{"order":7}`:                 "sqsward send",
+		`{"order":7}`:                 "not recognised",
 		`{"version":1,"body":"x","sent_at":"15/01/2027"}`:                                          "not written like",
 		`{"version":2,"body":"x"}`:                                                                 "upgrade",
 		`{"version":1,"body":{"a":1}}`:                                                             "body cannot be a JSON object",

@@ -10,24 +10,27 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
-
 	"github.com/sqsward/sqsward/internal/dlq"
 )
 
 // ErrCSV means that the input is the export for spreadsheets.
 var ErrCSV = errors.New("this is a CSV export, which does not keep messages exactly; import a JSON Lines export")
 
+// errUnrecognised is for JSON that is whole, and is no message.
+var errUnrecognised = errors.New("it is not recognised as a line of an export or as an SQS message")
+
 // Damage is a part of the input that holds no message that could be sent.
 type Damage struct {
 	Line   int
 	Reason string
+	// Unrecognised means JSON of some other shape.
+	Unrecognised bool
 }
 
 func (d *Damage) Error() string { return fmt.Sprintf("line %d: %s", d.Line, d.Reason) }
 
-// Read yields the letters of an export or an archive, or of what aws sqs
-// receive-message printed, any number of times. It goes on after a *Damage;
+// Read yields the letters of an export or an archive, or the messages that an
+// AWS SDK or tool wrote as JSON. It goes on after a *Damage;
 // any other error is the last.
 func Read(r io.Reader) iter.Seq2[dlq.Letter, error] {
 	return func(yield func(dlq.Letter, error) bool) {
@@ -61,13 +64,13 @@ func (d document) letters() ([]dlq.Letter, error) {
 		}
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			before := d.text[:min(max(syntax.Offset-1, 0), int64(len(d.text)))]
-			return nil, &Damage{d.line + strings.Count(before, "\n"), "it is not valid JSON: " + err.Error()}
+			return nil, &Damage{Line: d.line + strings.Count(before, "\n"), Reason: "it is not valid JSON: " + err.Error()}
 		} else if err != nil {
-			return nil, &Damage{d.line, "the JSON is cut short"}
+			return nil, &Damage{Line: d.line, Reason: "the JSON is cut short"}
 		}
 		more, err := decodeValue(value)
 		if err != nil {
-			return nil, &Damage{d.line, err.Error()}
+			return nil, &Damage{d.line, err.Error(), errors.Is(err, errUnrecognised)}
 		}
 		letters = append(letters, more...)
 	}
@@ -79,30 +82,21 @@ func decodeValue(value json.RawMessage) ([]dlq.Letter, error) {
 	if json.Unmarshal(value, &list) == nil { // null too, which --query Messages prints for none
 		return decodeList(list)
 	}
-	var fields map[string]json.RawMessage
-	err := json.Unmarshal(value, &fields)
-	field := func(name string) json.RawMessage { // in any letter case, as the decoder takes it
-		for key, value := range fields {
-			if strings.EqualFold(key, name) {
-				return value
-			}
-		}
-		return nil
-	}
+	var object map[string]json.RawMessage
+	err := json.Unmarshal(value, &object)
+	f := fieldsOf(object)
 	var l dlq.Letter
-	switch {
-	case field("version") != nil && field("body") != nil:
-		l, err = decodeLine(value, field("version"))
-	case fields["Body"] != nil:
-		var m types.Message
-		err = json.Unmarshal(value, &m)
-		l = dlq.FromSQS(m)
-	case fields["Messages"] != nil:
-		return decodeValue(fields["Messages"])
-	case err == nil && len(fields) == 0: // an empty receive
+	switch list := f.list(); {
+	case f.get("version") != nil && f.get("body") != nil:
+		l, err = decodeLine(value, f.get("version"))
+	case object["Body"] != nil || f.isMessage():
+		l, err = f.letter()
+	case list != nil:
+		return decodeValue(list)
+	case err == nil && isEmptyAnswer(object):
 		return nil, nil
 	default:
-		return nil, errors.New(`it is neither a line of an export, with "version" and "body", nor a message from aws sqs receive-message; for plain bodies use sqsward send`)
+		return nil, errUnrecognised
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return nil, fmt.Errorf("%s cannot be a JSON %s", wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], wrong.Value)
@@ -119,7 +113,7 @@ func decodeList(list []json.RawMessage) ([]dlq.Letter, error) {
 	var letters []dlq.Letter
 	for i, value := range list {
 		if value[0] != '{' {
-			return nil, fmt.Errorf("item %d of the list is not a message", i+1)
+			return nil, fmt.Errorf("item %d of the list is not a message: %w", i+1, errUnrecognised)
 		}
 		more, err := decodeValue(value)
 		if err != nil {
