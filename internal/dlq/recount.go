@@ -16,7 +16,8 @@ const countLag = 70 * time.Second
 // the same as a second reader. Waiting tells the two apart, and also brings in
 // what a killed command or a lost answer left hidden.
 func (s *Scan) recount(ctx context.Context, p pass) error {
-	for start := time.Now(); s.awaitCounts && !p.enough() && s.inDoubt() && time.Since(start) < countLag; {
+	longest := max(countLag, s.hidden.period+10*time.Second) // a killed command hid them for as long as this one
+	for start := time.Now(); s.awaitCounts && !p.enough() && s.inDoubt() && time.Since(start) < longest; {
 		call, cancel := context.WithTimeout(ctx, sqsbatch.CallTimeout)
 		now, err := queueinfo.Read(call, s.client, s.queue.URL)
 		cancel()
@@ -26,10 +27,10 @@ func (s *Scan) recount(ctx context.Context, p pass) error {
 		case now.Depth.Total() == hidden:
 			s.ending.confirmed = true
 			return nil
-		case hidden > 0 && now.Depth.InFlight == s.queue.Depth.InFlight+hidden:
-			return nil // the counts have followed this scan, so they are not stale
+		case hidden > 0 && s.queue.Depth.InFlight == 0 && now.Depth.InFlight == hidden:
+			return nil // the counts have followed this scan, and nothing hidden can reappear
 		}
-		s.progress.report(Counting, int(time.Since(start).Seconds()), int(countLag.Seconds()))
+		s.progress.report(Counting, int(time.Since(start).Seconds()), int(longest.Seconds()))
 		p.quiet = true
 		if err := s.read(ctx, p); err != nil {
 			return err

@@ -42,7 +42,8 @@ func (f *fixture) hide(n int32, period time.Duration) {
 }
 
 func TestAwaitingCountsStillReportsAnotherReader(t *testing.T) {
-	for lag, longest := range map[time.Duration]time.Duration{0: 5 * time.Second, time.Minute: 80 * time.Second} {
+	const longest = 80 * time.Second
+	for _, lag := range []time.Duration{0, time.Minute} {
 		onQueue(t, "jobs", emulator.Options{CountLag: lag}, func(t *testing.T, f *fixture) {
 			f.jobs.DeadLetterN(25)
 			f.hide(4, time.Hour)
@@ -57,14 +58,16 @@ func TestAwaitingCountsStillReportsAnotherReader(t *testing.T) {
 }
 
 func TestAwaitingCountsFindsWhatAKilledCommandHid(t *testing.T) {
-	onStandard(t, func(t *testing.T, f *fixture) {
-		f.awaitCounts = true
-		f.jobs.DeadLetterN(10)
-		f.hide(10, 30*time.Second)
-		if result, view := f.replay(Replay{}); result.Done != 10 || view.Partial {
-			t.Errorf("moved %d, view %+v", result.Done, view)
-		}
-	})
+	for _, total := range []int{10, 25} {
+		onStandard(t, func(t *testing.T, f *fixture) {
+			f.awaitCounts = true
+			f.jobs.DeadLetterN(total)
+			f.hide(10, 30*time.Second)
+			if result, view := f.replay(Replay{}); result.Done != total || view.Partial {
+				t.Errorf("moved %d of %d, view %+v", result.Done, total, view)
+			}
+		})
+	}
 }
 
 // AWS may hand out three of a group of seven; here the other four come late.
