@@ -71,7 +71,7 @@ func (t *triage) warnProblems(problems []dlq.Problem, total int) {
 func (t *triage) warnOfDuplicates(outcome dlq.Outcome) {
 	if outcome.MaybeDuplicated > 0 {
 		t.endProgress()
-		t.warnf("%s may have been sent twice, because answers from SQS were lost", termtext.Plural(outcome.MaybeDuplicated, "message"))
+		t.warnf("%s may have been sent twice, because answers from AWS were lost", termtext.Plural(outcome.MaybeDuplicated, "message"))
 	}
 }
 

@@ -34,10 +34,12 @@ some were left behind, or failed again.`,
 		Example: `  sqsward dlq replay --queue jobs --cause http-410
   sqsward dlq replay --queue jobs --cause http-422 --edit '.country = "GB"' --dry-run
   sqsward dlq replay --queue jobs --edit-command ./repair.py --limit 10
-  sqsward dlq replay --queue jobs --since 1h --to jobs-debug --rate 5 --yes`,
+  sqsward dlq replay --queue jobs --since 1h --to jobs-debug --rate 5 --yes
+  sqsward dlq replay --dlq resize-dlq --to lambda:resize`,
 	}
 	var flags replayFlags
 	addSendingFlags(cmd, &flags.Sending, "each message's own source", 50)
+	cmd.Flags().Lookup("to").Usage += " lambda:NAME, or a function's ARN, invokes that function."
 	cmd.Flags().StringVar(&flags.Edit, "edit", "", "Change each body with a `jq` expression, leaving all other bytes alone.")
 	cmd.Flags().StringVar(&flags.editCommand, "edit-command", "", "Pipe each body through this shell `command`. It also runs in a dry run.")
 	onlyOnce(cmd, "edit", "join changes with |")

@@ -25,6 +25,7 @@ var fixedHints = map[problem.Hint]string{
 	problem.AllowChained:     "; pass --allow-chained to accept that",
 	problem.Overwrite:        "; name another, or pass --overwrite",
 	problem.SkipDamaged:      "\nrepair it, or pass --skip-damaged to import the rest",
+	problem.NameFunction:     "; pass --to lambda:NAME",
 	problem.UsePayload:       "; pass --payload to work on the message inside it",
 	problem.UseCondition:     "; select messages with --where",
 	problem.UseEditCommand:   "; --edit-command can make such a change",

@@ -173,8 +173,14 @@ func (r *reader) note(letters []Letter, full bool) {
 }
 
 func (r *reader) admit(l Letter) error {
-	if _, ours := r.copies[l.ID]; ours {
-		r.copies[l.ID] = true
+	id := l.ID
+	if l.Stated != nil && l.Stated.RequestID != "" {
+		if _, invoked := r.copies[l.Stated.RequestID]; invoked {
+			id = l.Stated.RequestID
+		}
+	}
+	if _, ours := r.copies[id]; ours {
+		r.copies[id] = true
 		return nil
 	}
 	if _, again := r.seen[l.ID]; again || r.watch {

@@ -15,6 +15,8 @@ type Replay struct {
 	Selection Selection
 	// To receives every copy. If it is not set, each goes to its own source.
 	To Queue
+	// Function, if set, is invoked with each letter's event. To then only names it.
+	Function *Function
 	// Source is the queue by which the dead-letter queue was found, if any.
 	Source Queue
 	// Edit returns the body to send. A letter for which it fails stays where it is.
@@ -44,6 +46,7 @@ func (s *Scan) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 		return Replayed{}, fmt.Errorf("%s cannot be replayed into itself", s.queue.Name)
 	}
 	out := newSender(s.client, replay.Rate)
+	out.function = replay.Function
 	preparer := preparer{Replay: replay, router: router{s.client, s.queue, replay.Source, map[origin]route{}}, stalled: map[string]bool{}}
 	r := s.newRemoval(replay.Selection, replay.Review)
 	r.prepare = func(l Letter) (Outgoing, error) { return preparer.prepare(ctx, l) }
@@ -80,6 +83,9 @@ func (p *preparer) prepare(ctx context.Context, l Letter) (Outgoing, error) {
 		return Outgoing{}, errBehindFailure
 	}
 	outgoing, err := p.address(ctx, l)
+	if err == nil && p.Function != nil {
+		outgoing.Event, err = outgoing.event()
+	}
 	if err != nil && p.router.dlq.FIFO() {
 		p.stalled[group] = true
 	}
@@ -88,6 +94,9 @@ func (p *preparer) prepare(ctx context.Context, l Letter) (Outgoing, error) {
 
 func (p *preparer) address(ctx context.Context, l Letter) (outgoing Outgoing, err error) {
 	outgoing = Outgoing{Letter: l, To: p.To}
+	if err := l.checkReplayable(p.To != Queue{}); err != nil {
+		return outgoing, err
+	}
 	if p.To == (Queue{}) {
 		if outgoing.To, err = p.router.sourceOf(ctx, l); err != nil {
 			return outgoing, err

@@ -35,6 +35,7 @@ type Outgoing struct {
 	Letter
 	To     Queue
 	Edited string // the body to send, if it is not the letter's own
+	Event  string // what a function is invoked with
 }
 
 func (p Outgoing) edited() Message {
@@ -53,9 +54,10 @@ type delivery struct {
 
 // sender sends copies in batches, at a rate, keeping each FIFO group in order.
 type sender struct {
-	client  *sqs.Client
-	limiter *rate.Limiter
-	run     string // makes deduplication ids unlike any that SQS has seen
+	client   *sqs.Client
+	function *Function // if set, it takes the place of every queue
+	limiter  *rate.Limiter
+	run      string // makes deduplication ids unlike any that SQS has seen
 
 	mu      sync.Mutex
 	sent    int
@@ -121,6 +123,9 @@ func (s *sender) batches(letters iter.Seq2[Outgoing, error], emit func([]Outgoin
 // send sends a batch. SQS can fail one entry of a call and accept the next, so
 // each call to a FIFO queue carries at most one message of a group.
 func (s *sender) send(ctx context.Context, batch []Outgoing) (deliveries []delivery, err error) {
+	if s.function != nil {
+		return s.function.send(ctx, batch)
+	}
 	for len(batch) > 0 && err == nil {
 		n := len(batch)
 		if batch[0].To.fifo() {

@@ -19,13 +19,17 @@ type Sending struct {
 	Rate float64 // messages a second; zero is no limit
 }
 
+func (s Sending) checkRate() error {
+	if s.Rate < 0 || math.IsNaN(s.Rate) || math.IsInf(s.Rate, 0) {
+		return problem.Hintf(problem.FixField, "rate must be a number of messages a second, or 0 for no limit")
+	}
+	return nil
+}
+
 // destination is the zero Queue if none is named.
 func (s Sending) destination(ctx context.Context, from *target.Queue) (dlq.Queue, error) {
-	if s.Rate < 0 || math.IsNaN(s.Rate) || math.IsInf(s.Rate, 0) {
-		return dlq.Queue{}, problem.Hintf(problem.FixField, "rate must be a number of messages a second, or 0 for no limit")
-	}
-	if s.To == "" {
-		return dlq.Queue{}, nil
+	if err := s.checkRate(); err != nil || s.To == "" {
+		return dlq.Queue{}, err
 	}
 	address, err := queueinfo.Parse(s.To)
 	if err != nil {
@@ -76,7 +80,7 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 	if err != nil {
 		return result, err
 	}
-	if replay.To, err = r.destination(ctx, queue.via); err != nil {
+	if err := r.aim(ctx, &replay, queue.via); err != nil {
 		return result, err
 	}
 	if target.AddressOf(replay.To.URL).Same(queue.Address) {

@@ -52,6 +52,7 @@ const (
 	AwaitRedrive
 	Overwrite
 	SkipDamaged
+	NameFunction
 	UsePayload
 	UseCondition
 	UseEditCommand
