@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -43,12 +44,14 @@ type Config struct {
 	// theirs too, so Delete keeps those while any of them is still watched.
 	SharedWith []string
 
-	// QueueRetention and DLQRetention decide when Expiring fires. Zero means 4
+	// QueueRetention and DLQRetention decide when Expiring fires. Where one is
+	// zero, Apply reads it from SQS. If it cannot, and in Recommended, they are 4
 	// and 14 days. For a shared DLQ give the longest retention of its sources.
 	QueueRetention, DLQRetention time.Duration
 
 	// MaxAge is how long a message may wait before Behind fires. Zero keeps the
-	// threshold of an existing alarm, and means 15 minutes for a new one.
+	// threshold of an existing alarm, and means 15 minutes for a new one. One that
+	// no message lives to reach is cut to half of QueueRetention.
 	MaxAge time.Duration
 
 	// Topic is the SNS topic to notify: an ARN, or a name, which is created if
@@ -77,12 +80,13 @@ type Change = plan.Change
 type Client struct {
 	cloudWatch *cloudwatch.Client
 	sns        *sns.Client
+	sqs        *sqs.Client
 	region     string
 }
 
-// New returns a Client that calls CloudWatch and SNS.
+// New returns a Client that calls CloudWatch and SNS, and reads retentions from SQS.
 func New(cfg aws.Config) *Client {
-	return &Client{cloudWatch: cwclient.New(cfg), sns: sns.NewFromConfig(cfg), region: cfg.Region}
+	return &Client{cloudWatch: cwclient.New(cfg), sns: sns.NewFromConfig(cfg), sqs: sqs.NewFromConfig(cfg), region: cfg.Region}
 }
 
 const maxTopicName = 256

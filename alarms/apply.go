@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
-// ownerMark ends the description of every alarm that Apply made. An alarm of
-// the same name without it, as from a CloudFormation stack, is never touched.
-const ownerMark = " Managed by sqsward alarms apply."
+const ownerMark = cwclient.OwnerMark
 
 const notOurs = "not made by sqsward alarms apply, so left alone"
 
@@ -44,7 +44,9 @@ func (c *Client) Apply(ctx context.Context, cfg Config) ([]Change, error) {
 	if err := c.planSubscriptions(ctx, &p, topic, cfg.Subscribers); err != nil {
 		return nil, err
 	}
-	definitions := Definitions(cfg, c.region)
+	caveats := c.readRetentions(ctx, &cfg)
+	cfg.MaxAge = cmp.Or(cfg.MaxAge, time.Duration(aws.ToFloat64(existing[Behind].Threshold)*float64(time.Second)))
+	definitions := Recommended(cfg, c.region)
 	for _, kind := range kinds {
 		want, applies := definitions[kind]
 		if !applies {
@@ -58,9 +60,6 @@ func (c *Client) Apply(ctx context.Context, cfg Config) ([]Change, error) {
 		case !owned(have):
 			p.Keep("alarm", *want.AlarmName, notOurs)
 		default:
-			if kind == Behind && cfg.MaxAge == 0 {
-				want.Threshold = have.Threshold
-			}
 			c.planUpdate(&p, want, have, topic, cfg.Topic != "")
 		}
 	}
@@ -69,7 +68,13 @@ func (c *Client) Apply(ctx context.Context, cfg Config) ([]Change, error) {
 			return nil, err
 		}
 	}
-	return p.Run(ctx, cfg.DryRun)
+	changes, err := p.Run(ctx, cfg.DryRun)
+	for i, change := range changes {
+		if change.Resource == "alarm" && change.Name == cfg.alarmName(Expiring) {
+			changes[i].Details = append(change.Details, caveats...)
+		}
+	}
+	return changes, err
 }
 
 func (c *Client) planCreate(p *plan.Plan, want *cloudwatch.PutMetricAlarmInput, topic *topic) {
@@ -120,37 +125,14 @@ func differences(want *cloudwatch.PutMetricAlarmInput, have types.MetricAlarm) [
 	compare("datapoints to alarm", aws.ToInt32(cmp.Or(have.DatapointsToAlarm, have.EvaluationPeriods)), aws.ToInt32(want.EvaluationPeriods))
 	compare("missing data", aws.ToString(have.TreatMissingData), aws.ToString(want.TreatMissingData))
 	compare("unit", have.Unit, want.Unit)
-	if !reflect.DeepEqual(
-		watched(have.Namespace, have.MetricName, have.Dimensions, have.Statistic, have.Period, have.Metrics),
-		watched(want.Namespace, want.MetricName, want.Dimensions, want.Statistic, want.Period, want.Metrics)) {
+	haveMeasures, havePeriod := cwclient.Measures(have)
+	wantMeasures, wantPeriod := cwclient.Measures(cwclient.AsAlarm(want))
+	compare("period", havePeriod, wantPeriod)
+	if !maps.Equal(haveMeasures, wantMeasures) {
 		details = append(details, "metric")
 	}
 	if aws.ToString(have.AlarmDescription) != aws.ToString(want.AlarmDescription) {
 		details = append(details, "description")
 	}
 	return details
-}
-
-// watched maps each query id to what it measures. Unlike the SDK's structs, it
-// is the same whatever the order and whichever defaults the server filled in.
-func watched(namespace, name *string, dimensions []types.Dimension, statistic types.Statistic, period *int32, queries []types.MetricDataQuery) map[string]string {
-	if len(queries) == 0 {
-		queries = []types.MetricDataQuery{{MetricStat: &types.MetricStat{
-			Metric: &types.Metric{Namespace: namespace, MetricName: name, Dimensions: dimensions},
-			Stat:   new(string(statistic)),
-			Period: period,
-		}}}
-	}
-	measures := map[string]string{}
-	for _, query := range queries {
-		text := aws.ToString(query.Expression)
-		if stat := query.MetricStat; text == "" && stat != nil && stat.Metric != nil {
-			text = fmt.Sprintln(aws.ToString(stat.Metric.Namespace), aws.ToString(stat.Metric.MetricName), aws.ToString(stat.Stat), aws.ToInt32(stat.Period))
-			for _, dimension := range stat.Metric.Dimensions {
-				text += fmt.Sprintln(aws.ToString(dimension.Name), aws.ToString(dimension.Value))
-			}
-		}
-		measures[aws.ToString(query.Id)] = text
-	}
-	return measures
 }

@@ -97,6 +97,10 @@ func (c *Client) readDashboard(ctx context.Context, name string) (string, error)
 	if api, ok := errors.AsType[smithy.APIError](err); ok && strings.Contains(api.ErrorCode(), "NotFound") {
 		return "", nil
 	}
+	// LocalStack calls the name of a missing dashboard invalid. Ours are all valid.
+	if api, ok := errors.AsType[smithy.APIError](err); ok && strings.HasPrefix(api.ErrorCode(), "InvalidParameterValue") {
+		return "", nil
+	}
 	return "", fmt.Errorf("read dashboard %s: %w", name, err)
 }
 

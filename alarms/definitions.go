@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 const (
@@ -20,12 +22,18 @@ const (
 
 	day           = 24 * time.Hour
 	defaultMaxAge = 15 * time.Minute
+	behindMinutes = 3       // rides out a deployment
 	expiryWarning = 3 * day // outlasts a weekend
+	longestWindow = 7 * day // that CloudWatch evaluates
+
+	defaultRetention    = 4 * day
+	defaultDLQRetention = 14 * day
 )
 
-// Definitions returns the four alarms, without actions. The commands in their
+// Recommended returns the alarms that Apply makes, without actions. Any of them may
+// use metric math, and then has Metrics in place of a MetricName. The commands in their
 // descriptions name the region, as the person who is paged may default to another.
-func Definitions(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmInput {
+func Recommended(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmInput {
 	summary := command("dlq summary --dlq "+cfg.DLQ, region)
 	redrive := cfg.wayBack("--dlq "+cfg.DLQ, region)
 	export := command("dlq export --dlq "+cfg.DLQ+" --file dead-letters.jsonl", region)
@@ -36,24 +44,25 @@ func Definitions(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmI
 	notEmpty.AlarmDescription = new(fmt.Sprintf("%s holds dead letters. See why: %s. After the fix: %s.", cfg.DLQ, summary, redrive))
 
 	// An alarm notifies only when it changes state, so NotEmpty is silent about
-	// later arrivals. The product is positive only if the DLQ grew from above
-	// zero, so the first dead letter alerts once. Messages in flight are counted,
-	// or reading the DLQ would look like arrivals.
-	growing := cfg.blank(Growing, 0)
+	// later arrivals. Growth from zero is left to it, so that the first dead letter
+	// alerts once. What a reader held a minute ago may have come back, so that is
+	// taken off. The count in flight is never added, as it has stray points.
+	growing := cfg.calculate(Growing, 0, "Arrivals behind earlier dead letters", "IF(visible > growth, growth - held, 0)",
+		metricQuery("visible", cfg.DLQ, metricVisible, time.Minute),
+		metricQuery("hidden", cfg.DLQ, metricInFlight, time.Minute),
+		expression("growth", "DIFF(visible)"),
+		expression("held", "hidden - DIFF(hidden)"))
 	growing.AlarmDescription = new(fmt.Sprintf("More dead letters are arriving in %s. See why: %s.", cfg.DLQ, summary))
-	growing.Metrics = []types.MetricDataQuery{
-		metricQuery("visible", cfg.DLQ, metricVisible),
-		metricQuery("hidden", cfg.DLQ, metricInFlight),
-		{Id: new("depth"), Expression: new("visible + hidden"), ReturnData: new(false)},
-		{Id: new("arrivals"), Expression: new("DIFF(depth) * (depth - DIFF(depth))"), ReturnData: new(true), Label: new("Growth times earlier depth")},
-	}
 
-	expiring := cfg.watch(Expiring, cfg.DLQ, metricAge, cfg.expiryThreshold().Seconds())
-	expiring.AlarmDescription = new(fmt.Sprintf("SQS will soon delete dead letters in %s. Save them: %s. Or retry them: %s.", cfg.DLQ, export, redrive))
+	expiring, danger := cfg.expiring()
+	expiring.AlarmDescription = new(fmt.Sprintf("%s. Save them: %s. Or retry them: %s.", danger, export, redrive))
 
-	behind := cfg.watch(Behind, cfg.Queue, metricAge, cmp.Or(cfg.MaxAge, defaultMaxAge).Seconds())
+	// The age metric includes messages in flight, and a long job is no backlog.
+	behind := cfg.calculate(Behind, cfg.maxAge().Seconds(), "Age of the oldest message, while some wait", "IF(visible > 0, age, 0)",
+		metricQuery("visible", cfg.Queue, metricVisible, time.Minute),
+		metricQuery("age", cfg.Queue, metricAge, time.Minute))
 	behind.AlarmDescription = new(fmt.Sprintf("Messages wait too long in %s: its workers are stopped, paused by an outage, or too few. Look: %s.", cfg.Queue, status))
-	behind.EvaluationPeriods = new(int32(3)) // rides out a deployment
+	behind.EvaluationPeriods = new(int32(behindMinutes))
 
 	definitions := map[Kind]*cloudwatch.PutMetricAlarmInput{NotEmpty: notEmpty, Growing: growing, Expiring: expiring, Behind: behind}
 	if cfg.Queue == "" {
@@ -62,15 +71,63 @@ func Definitions(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmI
 	return definitions
 }
 
+// Definitions is like Recommended, but only Growing uses metric math. So Behind
+// also fires on a long job while nothing waits, and Expiring starts its wait
+// again if a reader holds every dead letter for a whole period.
+//
+// Deprecated: Use [Recommended].
+func Definitions(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmInput {
+	definitions := Recommended(cfg, region)
+	for kind, query := range map[Kind]int{Expiring: 0, Behind: 1} {
+		if alarm := definitions[kind]; alarm != nil && alarm.Metrics != nil {
+			stat := alarm.Metrics[query].MetricStat
+			alarm.Namespace, alarm.MetricName, alarm.Dimensions = stat.Metric.Namespace, stat.Metric.MetricName, stat.Metric.Dimensions
+			alarm.Statistic, alarm.Period, alarm.Metrics = types.Statistic(*stat.Stat), stat.Period, nil
+		}
+	}
+	return definitions
+}
+
 func command(words, region string) string { return "sqsward " + words + " --region " + region }
+
+// maxAge stays below the retention, as no message gets older than that.
+func (c Config) maxAge() time.Duration {
+	maxAge, retention := cmp.Or(c.MaxAge, defaultMaxAge), c.QueueRetention
+	if retention > 0 && maxAge+behindMinutes*time.Minute >= retention {
+		return min(maxAge, retention/2).Round(time.Second)
+	}
+	return maxAge
+}
+
+// expiring also says what its firing means. A standard queue leaves a message out
+// of the age metric after three receives, and each look at a DLQ is one. So there
+// it goes by how long the DLQ has not been empty, which no dead letter's age exceeds.
+func (c Config) expiring() (alarm *cloudwatch.PutMetricAlarmInput, danger string) {
+	if strings.HasSuffix(c.DLQ, ".fifo") {
+		return c.watch(Expiring, c.DLQ, metricAge, c.expiryThreshold().Seconds()), "SQS will soon delete dead letters in " + c.DLQ
+	}
+	window, period := min(c.expiryThreshold(), longestWindow), time.Minute
+	switch {
+	case window > day: // CloudWatch then takes no shorter period
+		period = time.Hour
+	case window > 3*time.Hour: // a missing point or two must not restart the count
+		period = 5 * time.Minute
+	}
+	periods := max(window/period, 1)
+	alarm = c.calculate(Expiring, 0, "Dead letters", "visible + hidden",
+		metricQuery("visible", c.DLQ, metricVisible, period),
+		metricQuery("hidden", c.DLQ, metricInFlight, period))
+	alarm.EvaluationPeriods = new(int32(periods))
+	return alarm, fmt.Sprintf("%s has not been empty for %s, so SQS may soon delete dead letters", c.DLQ, termtext.Duration(periods*period))
+}
 
 // expiryThreshold allows for the time spent in the source: the age metric starts
 // on arrival in the DLQ, but on a standard queue the retention clock does not.
 func (c Config) expiryThreshold() time.Duration {
-	retention := cmp.Or(c.DLQRetention, 14*day)
+	retention := cmp.Or(c.DLQRetention, defaultDLQRetention)
 	safe := retention - expiryWarning
 	if !strings.HasSuffix(c.DLQ, ".fifo") && (c.Queue != "" || c.QueueRetention > 0) {
-		safe -= cmp.Or(c.QueueRetention, 4*day)
+		safe -= cmp.Or(c.QueueRetention, defaultRetention)
 	}
 	// Where no age is safe, firing on arrival would only repeat NotEmpty.
 	return max(safe, retention/4).Round(time.Second)
@@ -96,10 +153,21 @@ func (c Config) watch(kind Kind, queue, metric string, threshold float64) *cloud
 	return alarm
 }
 
-func metricQuery(id, queue, metric string) types.MetricDataQuery {
+// calculate watches the result of metric math on some queries.
+func (c Config) calculate(kind Kind, threshold float64, label, math string, queries ...types.MetricDataQuery) *cloudwatch.PutMetricAlarmInput {
+	alarm := c.blank(kind, threshold)
+	alarm.Metrics = append(queries, types.MetricDataQuery{Id: new("result"), Expression: &math, ReturnData: new(true), Label: &label})
+	return alarm
+}
+
+func expression(id, math string) types.MetricDataQuery {
+	return types.MetricDataQuery{Id: &id, Expression: &math, ReturnData: new(false)}
+}
+
+func metricQuery(id, queue, metric string, period time.Duration) types.MetricDataQuery {
 	return types.MetricDataQuery{Id: &id, ReturnData: new(false), MetricStat: &types.MetricStat{
 		Metric: &types.Metric{Namespace: new(namespace), MetricName: &metric, Dimensions: dimensions(queue)},
-		Period: aws.Int32(periodSeconds),
+		Period: new(int32(period / time.Second)),
 		Stat:   new(string(types.StatisticMaximum)),
 	}}
 }

@@ -14,8 +14,8 @@
 //
 // Apply marks what it makes, and neither it nor Delete touches an alarm or a
 // dashboard without that mark. To make them with other tools, take
-// [Definitions] and [Dashboard], which are plain data and call nothing.
+// [Recommended] and [Dashboard], which are plain data and call nothing.
 //
-// The package never reads or changes a queue, so [Config] has to be told the
-// queues' names and retentions.
+// The package never changes a queue. Apply reads the retentions that [Config]
+// leaves out.
 package alarms

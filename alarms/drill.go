@@ -15,6 +15,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/awserr"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/setup/subscription"
 )
 
@@ -85,8 +86,14 @@ func (c *Client) findAudience(ctx context.Context, cfg Config, alarm Alarm, resu
 	if alarm.Muted {
 		return "The alarm's actions are disabled. Enable them: aws cloudwatch enable-alarm-actions --alarm-names " + alarm.Name + " --region " + c.region, nil
 	}
+	// The test itself is the proof, so it goes on if the rules or the sandbox cannot be read.
+	rules, _ := cwclient.MuteRules(ctx, c.cloudWatch, alarm.Name)
+	if i := slices.IndexFunc(rules, func(rule cwclient.MuteRule) bool { return rule.Active }); i >= 0 {
+		return "Mute rule " + rules[i].Name + " silences the alarm now. Test again when it has ended, or delete it in the CloudWatch console.", nil
+	}
 	apply := command("alarms apply "+cfg.selector(), c.region)
 	outOfSight := false
+	var all []subscription.Subscription
 	for _, action := range alarm.Actions {
 		if !isTopicARN(action) {
 			outOfSight = true
@@ -101,12 +108,17 @@ func (c *Client) findAudience(ctx context.Context, cfg Config, alarm Alarm, resu
 		case err != nil:
 			return "", err
 		}
-		for _, s := range subscriptions {
-			result.Subscriptions = append(result.Subscriptions, Subscription{s.Protocol, s.Endpoint, s.Confirmed})
-		}
+		all = append(all, subscriptions...)
+	}
+	sandboxed, _ := subscription.Sandboxed(ctx, c.sns, all)
+	for _, s := range all {
+		result.Subscriptions = append(result.Subscriptions, Subscription{s.Protocol, s.Endpoint, s.Confirmed && !slices.Contains(sandboxed, s.Endpoint)})
 	}
 	if outOfSight || slices.ContainsFunc(result.Subscriptions, func(s Subscription) bool { return s.Confirmed }) {
 		return "", nil
+	}
+	if len(sandboxed) > 0 {
+		return "The account is in the SMS sandbox, so nothing reaches " + strings.Join(sandboxed, ", ") + ". " + subscription.SandboxFix, nil
 	}
 	return "No confirmed subscription would receive it. Confirm one, or add one: " + apply + " --subscribe ADDRESS", nil
 }
@@ -165,7 +177,10 @@ func (c *Client) actionHistory(ctx context.Context, name string) ([]types.AlarmH
 	if err != nil {
 		return nil, err
 	}
-	return out.AlarmHistoryItems, nil
+	// LocalStack ignores the type and the order that are asked for.
+	items := slices.DeleteFunc(out.AlarmHistoryItems, func(item types.AlarmHistoryItem) bool { return item.HistoryItemType != types.HistoryItemTypeAction })
+	slices.SortStableFunc(items, func(a, b types.AlarmHistoryItem) int { return aws.ToTime(b.Timestamp).Compare(aws.ToTime(a.Timestamp)) })
+	return items, nil
 }
 
 func (c *Client) setState(ctx context.Context, name string, state types.StateValue, reason string) error {

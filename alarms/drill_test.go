@@ -60,6 +60,15 @@ func TestDrillFailsWhenNobodyWouldHear(t *testing.T) {
 		w.applyWithListener()
 		w.wantTest(Failed, "Failed to execute action")
 
+		w.SetMuteRules(emulator.MuteRule{Name: "nights", Status: "ACTIVE", Alarms: alarmsOfJobs})
+		w.wantTest(Failed, "Mute rule nights silences")
+		w.SetMuteRules()
+
+		w.cfg.Topic, w.cfg.Subscribers = "phones", []string{"+15550100"}
+		w.changed(w.Apply, w.cfg)
+		w.EnterSMSSandbox()
+		w.wantTest(Failed, "SMS sandbox, so nothing reaches +15550100")
+
 		w.editByHand(NotEmpty, func(a *cloudwatch.PutMetricAlarmInput) { a.ActionsEnabled = new(false) })
 		w.wantTest(Failed, "enable-alarm-actions")
 	})

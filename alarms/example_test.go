@@ -58,3 +58,10 @@ func ExampleDefinitions() {
 	fmt.Println(*behind.AlarmName, *behind.MetricName, *behind.Threshold)
 	// Output: sqsward-jobs-behind ApproximateAgeOfOldestMessage 3600
 }
+
+func ExampleRecommended() {
+	cfg := alarms.Config{Queue: "jobs", DLQ: "jobs-dlq", MaxAge: time.Hour}
+	behind := alarms.Recommended(cfg, "eu-west-1")[alarms.Behind]
+	fmt.Println(*behind.AlarmName, *behind.Threshold)
+	// Output: sqsward-jobs-behind 3600
+}

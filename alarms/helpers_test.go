@@ -121,7 +121,7 @@ func (w *world) topicByHand(name string, attributes map[string]string) string {
 // editByHand writes an alarm as Apply would, with a change.
 func (w *world) editByHand(kind Kind, edit func(*cloudwatch.PutMetricAlarmInput)) {
 	w.t.Helper()
-	alarm := Definitions(w.cfg, emulator.Region)[kind]
+	alarm := Recommended(w.cfg, emulator.Region)[kind]
 	alarm.AlarmDescription = new(*alarm.AlarmDescription + ownerMark)
 	alarm.AlarmActions = []string{"arn:aws:sns:us-east-1:000000000000:" + w.cfg.TopicName()}
 	edit(alarm)

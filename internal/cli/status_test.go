@@ -16,7 +16,7 @@ import (
 
 func TestStatusShowsDepthsPolicyAlarmsAndTheLatestMoveTask(t *testing.T) {
 	withQueue(t, "jobs", func(t *testing.T, sh *shell, emu *emulatortest.Env, q *emulatortest.Queue) {
-		notEmpty := alarms.Definitions(alarms.Config{Queue: q.Name, DLQ: q.DLQ.Name}, emulator.Region)[alarms.NotEmpty]
+		notEmpty := alarms.Recommended(alarms.Config{Queue: q.Name, DLQ: q.DLQ.Name}, emulator.Region)[alarms.NotEmpty]
 		if _, err := cloudwatch.NewFromConfig(emu.AWSConfig()).PutMetricAlarm(t.Context(), notEmpty); err != nil {
 			t.Fatal(err)
 		}

@@ -30,6 +30,7 @@ func (e *exam) checkAlarms(ctx context.Context) {
 		e.unchecked("alarm", "the alarms, their topics or their subscriptions", err)
 		return
 	}
+	e.checkDefinitions(all)
 	var seeing, blind []types.MetricAlarm
 	for _, alarm := range all {
 		switch metrics := metricsOf(alarm, e.report.DLQ); {
@@ -92,18 +93,25 @@ func (e *exam) reportBlindAlarm(alarm types.MetricAlarm, alone bool) {
 }
 
 func (e *exam) checkActions(ctx context.Context, seeing []types.MetricAlarm) {
+	rules := e.readMuteRules(ctx, seeing)
 	var heard []types.MetricAlarm
 	var actions []string
-	for _, alarm := range seeing {
+	for i, alarm := range seeing {
 		if !muted(alarm) && len(alarm.AlarmActions) > 0 {
-			heard = append(heard, alarm)
 			actions = append(actions, alarm.AlarmActions...)
+			if !slices.ContainsFunc(rules[i], func(rule cwclient.MuteRule) bool { return rule.Active }) {
+				heard = append(heard, alarm)
+			}
 		}
 	}
 	covered := slices.IndexFunc(heard, firesOnFirstMessage)
-	for _, alarm := range seeing {
+	for i, alarm := range seeing {
+		essential := len(heard) == 0 || (covered < 0 && firesOnFirstMessage(alarm))
 		if muted(alarm) || len(alarm.AlarmActions) == 0 {
-			e.reportSilentAlarm(alarm, len(heard) == 0 || (covered < 0 && firesOnFirstMessage(alarm)))
+			e.reportSilentAlarm(alarm, essential)
+		}
+		for _, rule := range rules[i] {
+			e.reportMuteRule(alarm, rule, essential)
 		}
 	}
 	switch {

@@ -25,7 +25,7 @@ func (e *exam) examineDLQ(ctx context.Context) {
 		e.unchecked("queue", e.Queue.Name+" or its alarms", err)
 		return
 	}
-	e.report.DLQ = dlq.Name
+	e.report.DLQ, e.dlqRetention = dlq.Name, dlq.Retention
 	retention := termtext.Duration(dlq.Retention)
 	if dlq.Retention == longestRetention {
 		e.pass("dlq-retention", "%s keeps messages for %s.", dlq.Name, retention)

@@ -90,6 +90,8 @@ type exam struct {
 	sqs    *sqs.Client
 	source queueinfo.Info
 	report Report
+
+	dlqRetention time.Duration // zero if the DLQ could not be read
 }
 
 // Examine runs every check that applies.
@@ -158,6 +160,7 @@ func (e *exam) readDLQ(ctx context.Context) *queueinfo.Info {
 	dlq, err := queueinfo.Find(ctx, e.sqs, e.source.Redrive.DLQ)
 	switch {
 	case err == nil:
+		e.dlqRetention = dlq.Retention
 		return &dlq
 	case isMissingQueue(err):
 		e.add(Finding{

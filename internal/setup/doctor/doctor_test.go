@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
@@ -69,7 +71,7 @@ func (p *patient) setTopic(attribute, value string) {
 }
 
 func (p *patient) deleteAlarms() {
-	for _, alarm := range alarms.Definitions(p.alarms, emulator.Region) {
+	for _, alarm := range alarms.Recommended(p.alarms, emulator.Region) {
 		p.must(cloudwatch.NewFromConfig(p.AWSConfig()).DeleteAlarms(p.t.Context(), &cloudwatch.DeleteAlarmsInput{AlarmNames: []string{*alarm.AlarmName}}))
 	}
 }
@@ -78,7 +80,7 @@ type alarm = cloudwatch.PutMetricAlarmInput
 
 // putAlarm writes the not-empty alarm with a change.
 func (p *patient) putAlarm(edit func(*alarm)) {
-	a := alarms.Definitions(p.alarms, emulator.Region)[alarms.NotEmpty]
+	a := alarms.Recommended(p.alarms, emulator.Region)[alarms.NotEmpty]
 	a.AlarmActions = []string{topicARN}
 	edit(a)
 	p.must(cloudwatch.NewFromConfig(p.AWSConfig()).PutMetricAlarm(p.t.Context(), a))
@@ -153,9 +155,9 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		}, "error dlq"},
 		"one receive":                     {func(p *patient) { p.redrive("jobs", "jobs-dlq", 1) }, "warning max-receives"},
 		"very many receives":              {func(p *patient) { p.redrive("jobs", "jobs-dlq", 101) }, "warning max-receives"},
-		"both keep four days":             {func(p *patient) { p.set("jobs-dlq", "MessageRetentionPeriod", "345600") }, "warning dlq-retention"},
+		"both keep four days":             {func(p *patient) { p.set("jobs-dlq", "MessageRetentionPeriod", "345600"); reapply("oncall")(p) }, "warning dlq-retention"},
 		"backoff outlasts retention":      {func(p *patient) { p.set("jobs", "MessageRetentionPeriod", "3600"); p.Retry.Base = 15 * time.Minute }, "error backoff"},
-		"timeouts outlast retention":      {func(p *patient) { p.set("jobs", "MessageRetentionPeriod", "600") }, "warning backoff"},
+		"timeouts outlast retention":      {func(p *patient) { p.set("jobs", "MessageRetentionPeriod", "600"); reapply("oncall")(p) }, "warning backoff"},
 		"DLQ has a DLQ":                   {func(p *patient) { p.must(nil, p.CreateQueue("deeper", nil)); p.redrive("jobs-dlq", "deeper", 5) }, "warning dlq-chain"},
 		"allow policy excludes us":        {func(p *patient) { p.set("jobs-dlq", "RedriveAllowPolicy", `{"redrivePermission":"denyAll"}`) }, "error allow-policy"},
 		"source confined to a VPC":        {func(p *patient) { p.set("jobs", "Policy", vpcPolicy("SQS:Send*", "")) }, "error vpc-policy"},
@@ -166,13 +168,18 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"key cannot be read":              {func(p *patient) { p.set("jobs-dlq", "KmsMasterKeyId", "alias/jobs") }, "unchecked kms"},
 		"keys forgotten before a redrive": {func(p *patient) { p.KeyRetention = time.Hour }, "warning idempotency"},
 
-		"no alarm":                 {(*patient).deleteAlarms, "error alarm"},
-		"alarm on messages sent":   {onlyAlarm(func(a *alarm) { a.MetricName = new(metricSent) }), "error alarm-metric"},
-		"alarm the wrong way":      {onlyAlarm(func(a *alarm) { a.ComparisonOperator = "LessThanThreshold" }), "error alarm-metric"},
-		"alarm waits for ten":      {onlyAlarm(func(a *alarm) { a.Threshold = new(10.0) }), "warning alarm"},
-		"alarm has no action":      {onlyAlarm(func(a *alarm) { a.AlarmActions = nil }), "error alarm-action"},
-		"somebody else's alarm":    {onlyAlarm(func(a *alarm) { a.AlarmName = new("dead letters") }), ""},
-		"the first alarm is muted": {func(p *patient) { p.putAlarm(func(a *alarm) { a.ActionsEnabled = new(false) }) }, "error alarm-action"},
+		"no alarm":                     {(*patient).deleteAlarms, "error alarm"},
+		"alarm on messages sent":       {onlyAlarm(func(a *alarm) { a.MetricName = new(metricSent) }), "error alarm-metric"},
+		"alarm the wrong way":          {onlyAlarm(func(a *alarm) { a.ComparisonOperator = "LessThanThreshold" }), "error alarm-metric"},
+		"alarm waits for ten":          {onlyAlarm(func(a *alarm) { a.Threshold = new(10.0) }), "warning alarm"},
+		"alarm has no action":          {onlyAlarm(func(a *alarm) { a.AlarmActions = nil }), "error alarm-action"},
+		"somebody else's alarm":        {onlyAlarm(func(a *alarm) { a.AlarmName = new("dead letters") }), ""},
+		"the first alarm is muted":     {func(p *patient) { p.putAlarm(func(a *alarm) { a.ActionsEnabled = new(false) }) }, "error alarm-action"},
+		"a rule mutes the first alarm": {muteRule("ACTIVE", "not-empty"), "error alarm-mute"},
+		"a rule mutes another alarm":   {muteRule("ACTIVE", "growing"), "warning alarm-mute"},
+		"a rule is only scheduled":     {muteRule("SCHEDULED", "not-empty"), ""},
+		"a rule has expired":           {muteRule("EXPIRED", "not-empty"), ""},
+		"retention lowered since":      {func(p *patient) { p.set("jobs-dlq", "MessageRetentionPeriod", "432000") }, "warning alarm-definition"},
 		"topic deleted": {func(p *patient) {
 			p.must(p.sns().DeleteTopic(p.t.Context(), &sns.DeleteTopicInput{TopicArn: new(topicARN)}))
 		}, "error topic"},
@@ -183,9 +190,12 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"topic names CloudWatch": {func(p *patient) {
 			p.setTopic("Policy", `{"Statement":[{"Effect":"Allow","Principal":{"Service":["cloudwatch.amazonaws.com"]},"Action":"sns:Publish"}]}`)
 		}, ""},
-		"no subscription":      {reapply("new"), "error subscription"},
-		"none is confirmed":    {reapply("new", "a@example.com"), "error subscription"},
-		"one is not confirmed": {reapply("oncall", "a@example.com"), "warning subscription"},
+		"no subscription":        {reapply("new"), "error subscription"},
+		"none is confirmed":      {reapply("new", "a@example.com"), "error subscription"},
+		"one is not confirmed":   {reapply("oncall", "a@example.com"), "warning subscription"},
+		"only a sandboxed phone": {func(p *patient) { reapply("new", "+15550100")(p); p.EnterSMSSandbox() }, "error sms-sandbox"},
+		"also a sandboxed phone": {func(p *patient) { reapply("oncall", "+15550100")(p); p.EnterSMSSandbox("+15550199") }, "warning sms-sandbox"},
+		"a verified phone":       {func(p *patient) { reapply("new", "+15550100")(p); p.EnterSMSSandbox("+15550100") }, ""},
 
 		"store is damaged":     {func(p *patient) { p.must(nil, os.WriteFile(p.Store.Path, []byte(strings.Repeat("text", 99)), 0o600)) }, "error store"},
 		"records are not here": {func(p *patient) { p.must(p.DeadLetter("jobs", emulator.Message{Body: "x"})) }, "warning store"},
@@ -193,6 +203,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"may not read the queue":  {denying(func(c emulator.Call) bool { return c.Queue == "jobs" }), "unchecked queue"},
 		"may not read the DLQ":    {denying(func(c emulator.Call) bool { return c.Queue == "jobs-dlq" }), "unchecked dlq"},
 		"may not read the alarms": {denying(func(c emulator.Call) bool { return c.Service == "cloudwatch" }), "unchecked alarm"},
+		"may not read mute rules": {denying(func(c emulator.Call) bool { return c.Operation == "ListAlarmMuteRules" }), "unchecked alarm-mute"},
 		"may not read the topic":  {denying(func(c emulator.Call) bool { return c.Service == "sns" }), "unchecked topic"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -200,6 +211,33 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			c.harm(p)
 			p.wantTrouble(slices.DeleteFunc([]string{c.want}, func(s string) bool { return s == "" })...)
 		})
+	}
+}
+
+func muteRule(status types.AlarmMuteRuleStatus, kind string) func(*patient) {
+	return func(p *patient) {
+		p.SetMuteRules(emulator.MuteRule{Name: "nights", Status: status, Alarms: []string{"sqsward-jobs-dlq-" + kind}})
+	}
+}
+
+func TestAlarmsOfTheFirstReleaseAreOutOfDateUntilApplied(t *testing.T) {
+	for mark, fix := range map[string]string{cwclient.OwnerMark: "sqsward alarms apply --queue jobs", "": "--emit cloudformation"} {
+		p := newPatient(t, "jobs")
+		for name, queue := range map[string]string{"sqsward-jobs-dlq-expiring": "jobs-dlq", "sqsward-jobs-behind": "jobs"} {
+			p.putAlarm(func(a *alarm) {
+				a.AlarmName, a.AlarmDescription, a.MetricName, a.Threshold = &name, new("Old."+mark), new(metricAge), new(3600.0)
+				a.Dimensions[0].Value = &queue
+			})
+		}
+		for _, f := range p.wantTrouble("warning alarm-definition", "warning alarm-definition").Findings {
+			if f.Check == "alarm-definition" && !strings.Contains(f.Fix, fix) {
+				t.Errorf("fix: %s", f.Fix)
+			}
+		}
+		if mark != "" {
+			reapply("oncall")(p)
+			p.wantTrouble()
+		}
 	}
 }
 

@@ -92,6 +92,7 @@ func (e *exam) checkSubscriptions(ctx context.Context, topic arn.ARN) {
 			pending = append(pending, s.Endpoint)
 		}
 	}
+	sandboxed := e.checkSandbox(ctx, subscriptions, len(subscriptions)-len(pending))
 	finding := Finding{
 		Check: "subscription", Severity: Error,
 		Summary: fmt.Sprintf("The subscription to topic %s is not confirmed for %s.", topic.Resource, strings.Join(pending, ", ")),
@@ -103,11 +104,35 @@ func (e *exam) checkSubscriptions(ctx context.Context, topic arn.ARN) {
 		finding.Summary = fmt.Sprintf("Topic %s has no subscription.", topic.Resource)
 		finding.Reason = "The alarm fires and nobody hears."
 		finding.Fix = e.apply(" --subscribe ADDRESS")
+	case len(pending) == 0 && sandboxed > 0:
+		return
 	case len(pending) == 0:
 		e.pass("subscription", "Topic %s has %s.", topic.Resource, termtext.Plural(len(subscriptions), "confirmed subscription"))
 		return
-	case len(pending) < len(subscriptions):
+	case len(pending)+sandboxed < len(subscriptions):
 		finding.Severity = Warning
 	}
 	e.add(finding)
+}
+
+// checkSandbox returns how many of the confirmed subscribers SNS will not text.
+func (e *exam) checkSandbox(ctx context.Context, subscriptions []subscription.Subscription, confirmed int) int {
+	numbers, err := subscription.Sandboxed(ctx, sns.NewFromConfig(e.aws), subscriptions)
+	if err != nil {
+		e.unchecked("sms-sandbox", "whether the SMS sandbox holds back texts", err)
+	}
+	if len(numbers) == 0 {
+		return 0
+	}
+	finding := Finding{
+		Check: "sms-sandbox", Severity: Warning,
+		Summary: "The account is in the SMS sandbox, so nothing reaches " + strings.Join(numbers, ", ") + ".",
+		Reason:  "There SNS texts only the numbers that have been verified.",
+		Fix:     subscription.SandboxFix,
+	}
+	if len(numbers) == confirmed {
+		finding.Severity = Error
+	}
+	e.add(finding)
+	return len(numbers)
 }

@@ -131,7 +131,7 @@ func (b *blueprint) addAlarms(cfg alarms.Config) {
 		protocol, _ := subscription.Protocol(endpoint) // validated with the layout
 		b.subscriptions = append(b.subscriptions, plannedSubscription{b.id(topic.name, protocol+"_subscription"), topic, protocol, endpoint})
 	}
-	definitions := alarms.Definitions(cfg, regionMark)
+	definitions := alarms.Recommended(cfg, regionMark)
 	for _, kind := range slices.Sorted(maps.Keys(definitions)) {
 		name := *definitions[kind].AlarmName
 		if !slices.ContainsFunc(b.alarms, func(a plannedAlarm) bool { return *a.AlarmName == name }) {
