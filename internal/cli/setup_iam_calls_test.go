@@ -76,6 +76,8 @@ func (a *audit) note(action string, input any) {
 		need(auditKey, "kms:Decrypt", "kms:GenerateDataKey")
 	case "sqs:ListMessageMoveTasks":
 		need(resource, "sqs:GetQueueAttributes")
+	case "s3:GetObject":
+		need(path.Dir(resource), "s3:ListBucket")
 	case "sns:CreateTopic":
 		need(resource, "sns:TagResource")
 	}
@@ -97,7 +99,7 @@ func resourceOf(action string, input reflect.Value) string {
 		return ""
 	}
 	switch service, operation, _ := strings.Cut(action, ":"); {
-	case operation == "DescribeAlarms" || operation == "ListTopics" || operation == "PutMetricData":
+	case operation == "DescribeAlarms" || operation == "ListTopics" || operation == "PutMetricData" || operation == "ListAlarmMuteRules" || strings.Contains(operation, "Sandbox"):
 		return "*"
 	case operation == "CancelMessageMoveTask":
 		return emulator.QueueARN("jobs-dlq") // its handle is opaque

@@ -51,6 +51,7 @@ telemetry: {cloudwatch: {mode: api}}`
 	handler := newEndpoint(t)
 
 	inEmptyAccount(t, settings, func(t *testing.T, env *emulatortest.Env, sh *shell) {
+		env.EnterSMSSandbox("+15550100")
 		calls := &audit{needed: map[permission]bool{}}
 		sh.aws, sh.env = calls.watch(sh.aws), append(sh.env, "SQSWARD_STORE_URL=dynamodb://store")
 		needs := map[string]map[permission]bool{"setup": {}, "worker": {}, "operator": {}}

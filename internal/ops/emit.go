@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sqsward/sqsward/config"
@@ -104,7 +106,17 @@ func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _
 			h.notef("A * stands for the account or Region of %s; give the queue's ARN to narrow it.", name)
 		}
 	}
-	return provision.IAM(footprints, features), nil
+	return fitPolicies(provision.IAM(footprints, features), h), nil
+}
+
+func fitPolicies(policies provision.Policies, h Hooks) provision.Policies {
+	for _, role := range policies.Fit() {
+		h.notef("To fit IAM's %d characters, the %s policy names each queue's alarms with a *.", provision.PolicyLimit, role)
+	}
+	for _, role := range slices.Sorted(maps.Keys(policies.Parts)) {
+		h.warnf("the %s policy is over IAM's %d characters, so attach its %d parts instead: jq '.parts.%[1]s[0]' gives the first", role, provision.PolicyLimit, len(policies.Parts[role]))
+	}
+	return policies
 }
 
 func (o *Ops) features(table, tableRegion string) provision.Features {

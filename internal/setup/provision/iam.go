@@ -15,6 +15,9 @@ type Policies struct {
 	Worker   Policy `json:"worker"`   // work
 	Operator Policy `json:"operator"` // send, status, dlq, redrive, doctor, notify test, alarms status and test
 	Setup    Policy `json:"setup"`    // setup, alarms apply and delete
+
+	// Parts has, by role, a policy that is too large for IAM cut into several. See Fit.
+	Parts map[string][]Policy `json:"parts,omitempty"`
 }
 
 // Policy is an IAM policy document.
@@ -46,7 +49,7 @@ type Features struct {
 // IAM returns policies that allow what sqsward does to these queues, and no more.
 func IAM(queues []Footprint, features Features) Policies {
 	const version = "2012-10-17"
-	p := Policies{Policy{Version: version}, Policy{Version: version}, Policy{Version: version}}
+	p := Policies{Worker: Policy{Version: version}, Operator: Policy{Version: version}, Setup: Policy{Version: version}}
 	for _, q := range queues {
 		p.allowQueues(q)
 		p.allowAlarms(q)
@@ -89,11 +92,13 @@ func (p *Policies) allowQueues(q Footprint) {
 func (p *Policies) allowAlarms(q Footprint) {
 	// Doctor and delete look through all alarms, which IAM cannot narrow.
 	p.Operator.allow("FindAlarms", "cloudwatch:DescribeAlarms", "*")
+	p.Operator.allow("FindMuteRules", "cloudwatch:ListAlarmMuteRules", "*")
+	p.Operator.allow("ReadSMSSandbox", "sns:GetSMSSandboxAccountStatus ListSMSSandboxPhoneNumbers", "*")
 	if q.alarms == nil {
 		return
 	}
 	var names []string
-	for _, alarm := range alarms.Definitions(*q.alarms, q.source.Region) {
+	for _, alarm := range alarms.Recommended(*q.alarms, q.source.Region) {
 		names = append(names, q.arn("cloudwatch", "alarm:"+*alarm.AlarmName))
 	}
 	slices.Sort(names)
@@ -138,6 +143,8 @@ func (p *Policies) allowFeatures(home Footprint, f Features) {
 	}
 	for _, bucket := range f.Buckets {
 		p.Worker.allow("FetchBodies", "s3:GetObject", "arn:"+home.source.Partition+":s3:::"+bucket+"/*")
+		// Without it S3 answers 403 for a payload that has expired, which looks like an outage.
+		p.Worker.allow("SeeMissingBodies", "s3:ListBucket", "arn:"+home.source.Partition+":s3:::"+bucket)
 	}
 	for _, topic := range f.NotifyTopics {
 		p.Worker.allow("Notify", "sns:Publish", topic)
