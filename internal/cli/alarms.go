@@ -31,6 +31,7 @@ func newAlarmsCommand(a *app) *cobra.Command {
 	a.addDryRun(apply)
 	status := command("status", "Show each alarm's state and the reason for it",
 		"  sqsward alarms status --queue jobs\n  sqsward alarms status --json | jq '.queues[].alarms[] | select(.state == \"ALARM\")'", a.showAlarms)
+	a.addScope(status)
 	test := command("test", "Fire an alarm, to prove that it reaches someone",
 		"  sqsward alarms test --queue jobs\n  sqsward alarms test --queue jobs --dry-run", a.testAlarms)
 	a.addDryRun(test)
@@ -73,9 +74,19 @@ func (a *app) queueIsFlag() bool {
 
 func (a *app) showAlarms(ctx context.Context) error {
 	var all []alarms.Alarm
-	queues, err := a.ops.Alarms(ctx, a.hooks())
+	queues, err := withProgress(a, func(h ops.Hooks) ([]ops.QueueAlarms, error) {
+		if a.scope.on() {
+			return a.ops.AlarmsIn(ctx, a.scope.prefix, h)
+		}
+		return a.ops.Alarms(ctx, h)
+	})
+	if len(queues) == 0 && err == nil {
+		a.noteNoQueues(ctx)
+	}
 	for _, queue := range queues {
-		if len(queue.Alarms) == 0 {
+		if queue.Unwatched {
+			a.warnf("no alarm would tell anyone of the dead letters of %s: run sqsward alarms apply %s", queue.Queue, a.selector(queue.Ref))
+		} else if len(queue.Alarms) == 0 && !a.scope.on() {
 			a.warnf("%s has none of sqsward's alarms: run sqsward alarms apply %s", queue.Queue, a.selector(queue.Ref))
 		}
 		for _, alarm := range queue.Alarms {
@@ -86,8 +97,12 @@ func (a *app) showAlarms(ctx context.Context) error {
 			}
 		}
 	}
+	if a.scope.on() {
+		firing := slices.DeleteFunc(slices.Clone(all), func(alarm alarms.Alarm) bool { return !alarm.Firing() })
+		all = append(firing, slices.DeleteFunc(all, alarms.Alarm.Firing)...)
+	}
 	switch {
-	case a.json && len(queues) > 0:
+	case a.json && (len(queues) > 0 || err == nil):
 		return errors.Join(err, a.printJSON(map[string]any{"queues": queues}))
 	case len(all) > 0:
 		a.printAlarmStates(all)
@@ -113,7 +128,7 @@ func (a *app) printAlarmStates(states []alarms.Alarm) {
 		return lipgloss.NewStyle()
 	}))
 	for _, alarm := range states {
-		if alarm.Firing() {
+		if alarm.Firing() && alarm.Description != "" {
 			fmt.Fprintf(a.stdout, "\n%s\n", termtext.Line(alarm.Description))
 		}
 	}

@@ -29,6 +29,7 @@ type app struct {
 
 	// json, yes and dryRun are the flags that addJSON, addYes and addDryRun declare.
 	json, yes, dryRun bool
+	scope             scope
 
 	configFile string
 	keys       []configspec.Key

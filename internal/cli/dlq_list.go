@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -26,10 +27,10 @@ func newDLQListCommand(a *app) *cobra.Command {
 
 // list prints only once the messages are released, so that a pager holds none.
 func (t *triage) list(ctx context.Context) (err error) {
-	var letters dlq.Spool[dlq.Letter]
+	var letters dlq.Spool[ops.Listed]
 	defer func() { err = errors.Join(err, letters.Close()) }()
 	idWidth, causeWidth := len("ID"), len("CAUSE")
-	views, err := t.ops.List(ctx, t.reading, t.hooks(), func(l dlq.Letter) error {
+	views, err := t.ops.List(ctx, t.reading, t.hooks(), func(l ops.Listed) error {
 		idWidth, causeWidth = max(idWidth, len(l.ID)), max(causeWidth, utf8.RuneCountInString(termtext.Line(l.Cause)))
 		return letters.Add(l, l.FailedAt())
 	})
@@ -41,7 +42,7 @@ func (t *triage) list(ctx context.Context) (err error) {
 	case letters.Len() == 0:
 		t.noteNoMatch(views...)
 	default:
-		err = errors.Join(err, t.printLetters(letters.All(), idWidth, causeWidth))
+		err = errors.Join(err, t.printLetters(letters.All(), views, idWidth, causeWidth))
 	}
 	for _, view := range views {
 		t.printLimits(view)
@@ -50,11 +51,19 @@ func (t *triage) list(ctx context.Context) (err error) {
 }
 
 // printLetters lays out each row by itself, as there may be very many.
-func (t *triage) printLetters(letters iter.Seq2[dlq.Letter, error], idWidth, causeWidth int) error {
-	columns := func(id, failed, cause string) string {
-		return fmt.Sprintf("%-*s  %-19s  %-*s  ", idWidth, id, failed, causeWidth, cause)
+func (t *triage) printLetters(letters iter.Seq2[ops.Listed, error], views []dlq.View, idWidth, causeWidth int) error {
+	queueWidth := len("DLQ")
+	for _, view := range views {
+		queueWidth = max(queueWidth, len(view.DLQ))
 	}
-	header := columns("ID", "FAILED (UTC)", "CAUSE")
+	columns := func(queue, id, failed, cause string) string {
+		text := fmt.Sprintf("%-*s  %-19s  %-*s  ", idWidth, id, failed, causeWidth, cause)
+		if len(views) > 1 {
+			text = fmt.Sprintf("%-*s  %s", queueWidth, queue, text)
+		}
+		return text
+	}
+	header := columns("DLQ", "ID", "FAILED (UTC)", "CAUSE")
 	bodyWidth := 80
 	if width := t.stdout.width(); width > 0 {
 		bodyWidth = max(width-len(header), 20)
@@ -62,7 +71,7 @@ func (t *triage) printLetters(letters iter.Seq2[dlq.Letter, error], idWidth, cau
 	fmt.Fprintln(t.stdout, t.stdout.bold.Render(header+"BODY"))
 	for l, err := range letters {
 		if err == nil {
-			_, err = fmt.Fprintln(t.stdout, columns(termtext.Line(l.ID), l.FailedAt().Format(time.DateTime), termtext.Line(l.Cause))+preview(l.Body, bodyWidth))
+			_, err = fmt.Fprintln(t.stdout, columns(l.DLQ, termtext.Line(l.ID), l.FailedAt().Format(time.DateTime), termtext.Line(l.Cause))+preview(l.Body, bodyWidth))
 		}
 		if err != nil {
 			return err

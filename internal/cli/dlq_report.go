@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strings"
 
@@ -15,6 +16,7 @@ func newDLQReportCommand(a *app) *cobra.Command {
 		Use:   "report",
 		Short: "Write an HTML page of causes, arrivals, ages and examples",
 		Example: `  sqsward dlq report --queue jobs
+  sqsward dlq report --all
   sqsward dlq report --since 7d --no-bodies --no-errors --file review.html`,
 	}
 	var to ops.Output
@@ -34,15 +36,15 @@ func (t *triage) writeReport(ctx context.Context, to ops.Output, hideBodies bool
 	}
 	hideErrors, _ := t.cmd.Flags().GetBool("no-errors")
 	result, err := t.ops.Report(ctx, ops.ReportRequest{Reading: t.reading, Output: to, Described: t.selectionText(), HideBodies: hideBodies, HideErrors: hideErrors}, t.hooks(), t.stdout)
-	if err != nil || to.IsStream() {
+	if !result.Written || to.IsStream() {
 		return err
 	}
 	if t.json {
-		return t.printJSON(result)
+		return errors.Join(err, t.printJSON(result))
 	}
 	t.sayf("Wrote a report of %s to %s.", deadLetters(result.Total), to.File)
 	for _, view := range result.Queues {
 		t.printLimits(view)
 	}
-	return nil
+	return err
 }

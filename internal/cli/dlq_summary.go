@@ -32,7 +32,7 @@ func newDLQSummaryCommand(a *app) *cobra.Command {
 }
 
 func (t *triage) summarise(ctx context.Context, by string) error {
-	var queues []ops.Summary
+	queues := []ops.Summary{}
 	err := t.ops.Summarise(ctx, ops.SummaryRequest{Reading: t.reading, By: by}, t.hooks(), func(summary ops.Summary) {
 		queues = append(queues, summary)
 		if !t.json {
@@ -42,7 +42,7 @@ func (t *triage) summarise(ctx context.Context, by string) error {
 			t.printSummary(summary)
 		}
 	})
-	if t.json && len(queues) > 0 {
+	if t.json && (len(queues) > 0 || err == nil) {
 		err = errors.Join(err, t.printJSON(map[string]any{"queues": queues}))
 	}
 	return err

@@ -23,13 +23,19 @@ func newDoctorCommand(a *app) *cobra.Command {
 
 Give it the workers' configuration. It changes nothing, and exits 3 if it finds an error.`,
 		Example: `  sqsward doctor --queue jobs
+  sqsward doctor --all
   sqsward doctor --config worker.yaml --json | jq '.queues[].findings[] | select(.severity != "ok")'`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.scope.on() {
+				return a.doctorOfAll(cmd)
+			}
+			return a.doctor(cmd.Context())
+		},
 	}
 	a.bind(cmd, "store", "store.url")
 	a.addJSON(cmd)
-	return cmd
+	return a.addScope(cmd)
 }
 
 func (a *app) doctor(ctx context.Context) error {
@@ -73,21 +79,13 @@ func (a *app) printExam(report doctor.Report, follows bool) {
 		heading += " → " + report.DLQ
 	}
 	fmt.Fprintln(out, out.bold.Render(heading))
-	styles := map[doctor.Severity]lipgloss.Style{doctor.OK: out.good, doctor.Warning: out.warn, doctor.Unchecked: out.warn, doctor.Error: out.bad}
-	line := func(label, text string, style lipgloss.Style) {
-		if text != "" {
-			fmt.Fprintf(out, "  %s %s\n", style.Render(fmt.Sprintf("%-9s", label)), termtext.Line(text))
-		}
-	}
+	line := a.printExamLine
 	// The worst come last, where the eye lands.
 	for _, severity := range []doctor.Severity{doctor.OK, doctor.Note, doctor.Unchecked, doctor.Warning, doctor.Error} {
 		for _, finding := range report.Findings {
-			if finding.Severity != severity {
-				continue
+			if finding.Severity == severity {
+				a.printFinding(finding)
 			}
-			line(string(severity), finding.Summary, styles[severity])
-			line("     why:", finding.Reason, out.faint)
-			line("     fix:", finding.Fix, out.faint)
 		}
 	}
 	fmt.Fprintln(out)
@@ -97,6 +95,20 @@ func (a *app) printExam(report doctor.Report, follows bool) {
 	}
 	line("Found", fmt.Sprintf("%s, %s, %d unchecked.", termtext.Plural(report.Count(doctor.Error), "error"),
 		termtext.Plural(report.Count(doctor.Warning), "warning"), report.Count(doctor.Unchecked)), out.bold)
+}
+
+func (a *app) printFinding(finding doctor.Finding) {
+	out := a.stdout
+	styles := map[doctor.Severity]lipgloss.Style{doctor.OK: out.good, doctor.Warning: out.warn, doctor.Unchecked: out.warn, doctor.Error: out.bad}
+	a.printExamLine(string(finding.Severity), finding.Summary, styles[finding.Severity])
+	a.printExamLine("     why:", finding.Reason, out.faint)
+	a.printExamLine("     fix:", finding.Fix, out.faint)
+}
+
+func (a *app) printExamLine(label, text string, style lipgloss.Style) {
+	if text != "" {
+		fmt.Fprintf(a.stdout, "  %s %s\n", style.Render(fmt.Sprintf("%-9s", label)), termtext.Line(text))
+	}
 }
 
 func describeSchedule(retries doctor.Retries) string {

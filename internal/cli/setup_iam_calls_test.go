@@ -99,7 +99,7 @@ func resourceOf(action string, input reflect.Value) string {
 		return ""
 	}
 	switch service, operation, _ := strings.Cut(action, ":"); {
-	case operation == "DescribeAlarms" || operation == "ListTopics" || operation == "PutMetricData" || operation == "ListAlarmMuteRules" || strings.Contains(operation, "Sandbox"):
+	case operation == "DescribeAlarms" || operation == "ListQueues" || operation == "ListTopics" || operation == "PutMetricData" || operation == "ListAlarmMuteRules" || strings.Contains(operation, "Sandbox"):
 		return "*"
 	case operation == "CancelMessageMoveTask":
 		return emulator.QueueARN("jobs-dlq") // its handle is opaque

@@ -72,7 +72,7 @@ telemetry: {cloudwatch: {mode: api}}`
 		sh.stdin = strings.Join([]string{"fine", pointer, "400 a", "400 b", "400 c", "500 0", "500 0"}, "\n")
 		as("operator", "send")
 		as("worker", "work --until-empty --http "+handler.URL)
-		as("operator", "status", "doctor", "alarms status", "alarms test", "notify test",
+		as("operator", "status", "status --all", "doctor", "alarms status", "alarms test", "notify test",
 			"dlq summary", "dlq list", "dlq export --file "+archive+".copy", "dlq replay --yes --limit 1",
 			"dlq discard --yes --limit 1 --file "+archive, "dlq import --yes --file "+archive)
 		sh.stdin = `{"version":1,"body":"has a record","record":{"attempts":[{"cause":"timeout"}]}}`

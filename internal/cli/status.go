@@ -24,7 +24,8 @@ func newStatusCommand(a *app) *cobra.Command {
 
 It receives no message, so it is always safe to run. The counts are SQS's
 approximate ones, which can lag by a minute.`,
-		Example: `  sqsward status --queue jobs
+		Example: `  sqsward status --all
+  sqsward status --queue jobs
   sqsward status --queue jobs --watch
   sqsward status --queue jobs --json | jq '.queues[0].dlq.visible'`,
 		Args: cobra.NoArgs,
@@ -32,12 +33,17 @@ approximate ones, which can lag by a minute.`,
 			if interval < time.Second {
 				return usageErrorf("--interval must be at least 1s")
 			}
+			if a.scope.on() {
+				return a.statusOfAll(cmd, watch, interval)
+			}
 			report, err := a.ops.Status(cmd.Context())
 			switch {
 			case len(report.Queues) == 0:
 				return err
 			case watch:
-				return a.watchStatus(cmd.Context(), report, err, interval)
+				return a.watch(cmd.Context(), interval, a.statusReading(report, err), func(ctx context.Context) reading {
+					return a.statusReading(a.ops.Status(ctx))
+				})
 			case a.json:
 				return errors.Join(err, a.printJSON(report))
 			}
@@ -48,26 +54,43 @@ approximate ones, which can lag by a minute.`,
 	cmd.Flags().BoolVar(&watch, "watch", false, "Keep the view up to date until Ctrl-C. With --json, print a line at each reading.")
 	durationFlag(cmd, &interval, "interval", 2*time.Second, "Time between readings with --watch.")
 	a.addJSON(cmd)
-	return cmd
+	return a.addScope(cmd)
 }
 
-// watchStatus shows a first reading and then takes more. A failed one is
+// reading is what a watch shows at one time.
+type reading struct {
+	data          any // for JSON
+	view, failure string
+}
+
+func (a *app) statusReading(report ops.Status, err error) reading {
+	report.Error = a.errorText(err)
+	return reading{report, a.statusView(report), report.Error}
+}
+
+func (a *app) errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return a.explain(err).Error()
+}
+
+// watch shows a first reading and then takes more. A failed one is
 // shown too, and does not end the watch.
-func (a *app) watchStatus(ctx context.Context, report ops.Status, failure error, interval time.Duration) error {
+func (a *app) watch(ctx context.Context, interval time.Duration, now reading, next func(context.Context) reading) error {
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
 	if a.stdout.terminal && !a.json {
 		fmt.Fprint(a.stdout, home+"\x1b[2J")
 	}
-	for previous := ""; ctx.Err() == nil; report, failure = a.ops.Status(ctx) {
-		view := a.statusView(report)
-		if failure != nil {
-			report.Error = a.explain(failure).Error()
-			view += a.stdout.bad.Render("Cannot read:") + " " + termtext.Block(report.Error) + "\n"
+	for previous := ""; ctx.Err() == nil; now = next(ctx) {
+		view := now.view
+		if now.failure != "" {
+			view += a.stdout.bad.Render("Cannot read:") + " " + termtext.Block(now.failure) + "\n"
 		}
-		clock := report.Time.Local().Format(time.TimeOnly)
+		clock := time.Now().Format(time.TimeOnly)
 		switch {
 		case a.json:
-			if err := a.printJSONLine(report); err != nil {
+			if err := a.printJSONLine(now.data); err != nil {
 				return err
 			}
 		case a.stdout.terminal:

@@ -74,6 +74,8 @@ type QueueAlarms struct {
 	Queue  string         `json:"queue"`
 	Alarms []alarms.Alarm `json:"alarms"`
 	Ref    Ref            `json:"-"`
+	// Unwatched is set by AlarmsIn, if no alarm would tell anyone of a dead letter.
+	Unwatched bool `json:"unwatched,omitempty"`
 }
 
 // Alarms reports on the queues that could be read, and fails for the rest.
@@ -89,7 +91,7 @@ func (o *Ops) Alarms(ctx context.Context, h Hooks) (queues []QueueAlarms, err er
 		case len(states) == 0 && w.Missing != nil:
 			return nil, w.Missing
 		}
-		queues = append(queues, QueueAlarms{t.Name(), states, t.Ref})
+		queues = append(queues, QueueAlarms{Queue: t.Name(), Alarms: states, Ref: t.Ref})
 		return nil, nil
 	})
 	return queues, err

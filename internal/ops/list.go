@@ -6,16 +6,22 @@ import (
 	"github.com/sqsward/sqsward/internal/dlq"
 )
 
+// Listed is a dead letter, with the queue that holds it.
+type Listed struct {
+	DLQ string `json:"dlq"`
+	dlq.Letter
+}
+
 // List visits the selected dead letters of every queue, and gives a view of each
 // queue that it could read. The messages are hidden meanwhile, so visit must not
 // wait on a person.
-func (o *Ops) List(ctx context.Context, r Reading, h Hooks, visit func(dlq.Letter) error) (views []dlq.View, _ error) {
+func (o *Ops) List(ctx context.Context, r Reading, h Hooks, visit func(Listed) error) (views []dlq.View, _ error) {
 	t, err := o.triage(ctx, r, h)
 	if err != nil {
 		return nil, err
 	}
 	err = o.eachDLQ(ctx, func(queue deadLetters) error {
-		view, err := t.read(ctx, queue, visit)
+		view, err := t.read(ctx, queue, func(l dlq.Letter) error { return visit(Listed{queue.Name, l}) })
 		if err == nil {
 			views = append(views, view)
 		}

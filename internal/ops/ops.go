@@ -24,6 +24,7 @@ type Ops struct {
 	finder  target.Finder
 	records *records
 	scans   *sync.Map // by a dead-letter queue's ARN, a channel that is full during a scan
+	leftOut []string  // why some discovered queues are not among those named
 }
 
 // Process is what the use cases take from the program that runs them.

@@ -35,6 +35,9 @@ func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen fun
 	if err != nil {
 		return nil, err
 	}
+	if err := t.RequireOwner(ctx, "run or see a move task on it"); err != nil {
+		return nil, err
+	}
 	cfg := r.Config
 	cfg.OnEvent = listen
 	if r.To != "" {

@@ -2,11 +2,14 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/htmlreport"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 // ReportRequest asks for an HTML page about dead letters.
@@ -23,29 +26,56 @@ type Reported struct {
 	File   string     `json:"file"`
 	Queues []dlq.View `json:"queues"`
 	Total  int        `json:"total"`
+	// LeftOut says why each queue that is not on the page is not.
+	LeftOut []string `json:"left_out,omitempty"`
+	Written bool     `json:"-"`
 }
 
-// Report writes one page for all queues. A page that silently lacked a queue
-// would mislead, so one failure means no page.
+// Report writes one page for all queues. The page names any that could not be
+// read, and the error does too. If none could be read, there is no page.
 func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Writer) (Reported, error) {
-	result, page := Reported{File: r.File}, htmlreport.Report{Selection: r.Described, HideBodies: r.HideBodies, HideErrors: r.HideErrors}
+	result, page := Reported{File: r.File, Queues: []dlq.View{}, LeftOut: slices.Clone(o.leftOut)}, htmlreport.Report{Selection: r.Described, HideBodies: r.HideBodies, HideErrors: r.HideErrors}
 	t, err := o.triage(ctx, r.Reading, h)
 	if err != nil {
 		return result, err
 	}
+	var unread error
 	err = o.write(ctx, r.Output, stream, func(w io.Writer) error {
 		err := o.eachDLQ(ctx, func(queue deadLetters) (err error) {
 			q := &htmlreport.Queue{}
 			q.View, err = t.read(ctx, queue, q.Add)
+			if err != nil {
+				return err
+			}
 			page.Queues, result.Queues = append(page.Queues, q), append(result.Queues, q.View)
 			result.Total += q.Len()
-			return err
+			return nil
 		})
-		if err != nil {
+		if err != nil && (len(page.Queues) == 0 || ctx.Err() != nil) {
 			return err
 		}
-		page.Now = time.Now()
+		unread = result.leaveOut(err, h)
+		page.Now, page.LeftOut = time.Now(), result.LeftOut
 		return page.Write(w)
 	})
-	return result, err
+	result.Written = err == nil
+	return result, errors.Join(err, unread)
+}
+
+// leaveOut notes the failure of each queue, and gives those that may hide dead
+// letters. A queue with no dead-letter queue hides none.
+func (r *Reported) leaveOut(err error, h Hooks) (unread error) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return err
+	}
+	for _, failure := range joined.Unwrap() {
+		r.LeftOut = append(r.LeftOut, failure.Error())
+		if known, ok := errors.AsType[*problem.Error](failure); ok && known.Hint == problem.MakeDLQ {
+			h.warnf("%v, so it is left out", known)
+		} else {
+			unread = errors.Join(unread, failure)
+		}
+	}
+	return unread
 }

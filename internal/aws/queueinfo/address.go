@@ -84,3 +84,8 @@ func (a Address) Same(b Address) bool {
 // NamedLikeDLQ is a guess, for SQS does not know which queues Lambda,
 // EventBridge, SNS or a framework fill with their failures.
 func (a Address) NamedLikeDLQ() bool { return dlqNamePattern.MatchString(a.Name) }
+
+var startPattern = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,80}$`)
+
+// CanStartName reports whether prefix has only what a queue's name may have.
+func CanStartName(prefix string) bool { return startPattern.MatchString(prefix) }

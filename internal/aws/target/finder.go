@@ -27,6 +27,7 @@ type Finder struct {
 	cfg            *config.Config
 	fallbackRegion string // applies if no setting names a Region
 	loaded         *loaded
+	onlyDLQs       bool
 }
 
 type loaded struct {
@@ -44,7 +45,7 @@ func NewFinder(cfg *config.Config, base *aws.Config) Finder {
 
 // For shares f's credentials with a configuration that names other queues.
 func (f Finder) For(cfg *config.Config) Finder {
-	f.cfg = cfg
+	f.cfg, f.onlyDLQs = cfg, false
 	for _, queue := range cfg.Selected() {
 		f.fallbackRegion = cmp.Or(f.fallbackRegion, AddressOf(queue.Queue).Region)
 	}
@@ -52,6 +53,13 @@ func (f Finder) For(cfg *config.Config) Finder {
 	for _, dlq := range cfg.DLQs {
 		f.fallbackRegion = cmp.Or(f.fallbackRegion, AddressOf(dlq).Region)
 	}
+	return f
+}
+
+// OnlyDLQs leaves out the source queues. It is for dead-letter queues that were
+// discovered, so it is no error if there are none.
+func (f Finder) OnlyDLQs() Finder {
+	f.onlyDLQs = true
 	return f
 }
 
@@ -87,7 +95,9 @@ func (f Finder) find(ctx context.Context, dlqs []string) ([]*Queue, error) {
 	if f.cfg.DLQ != "" && f.cfg.Queue == "" {
 		queues, dlqs = nil, []string{f.cfg.DLQ}
 	}
-	if len(queues)+len(dlqs) == 0 {
+	if f.onlyDLQs {
+		queues = nil
+	} else if len(queues)+len(dlqs) == 0 {
 		return nil, ErrNoQueue
 	}
 	cfg, err := f.AWS(ctx)
@@ -116,6 +126,9 @@ func (f Finder) One(ctx context.Context) (*Queue, error) {
 	targets, err := f.Watched(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(targets) == 0 {
+		return nil, ErrNoQueue
 	}
 	if len(targets) > 1 {
 		var sources, dlqs []string

@@ -38,6 +38,7 @@ type Report struct {
 	HideBodies bool
 	HideErrors bool // leaves out the handlers' own words
 	Queues     []*Queue
+	LeftOut    []string // why some queues are not on the page
 }
 
 // Queue collects the letters of one dead-letter queue.

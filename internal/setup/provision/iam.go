@@ -57,6 +57,9 @@ func IAM(queues []Footprint, features Features) Policies {
 	}
 	home := queues[0]
 	home.source.Account = cmp.Or(features.Account, home.source.Account)
+	// Discovery reads every queue's settings and counts, but no message.
+	p.Operator.allow("ListQueues", "sqs:ListQueues", "*")
+	p.Operator.allow("FindQueues", "sqs:GetQueueUrl GetQueueAttributes ListDeadLetterSourceQueues", home.arn("sqs", "*"))
 	p.allowFeatures(home, features)
 	return p
 }

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"charm.land/lipgloss/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+func (a *app) statusOfAll(cmd *cobra.Command, watch bool, interval time.Duration) error {
+	account, err := a.discover(cmd)
+	if err != nil {
+		return err
+	}
+	if len(account.Queues) == 0 {
+		a.noteNoQueues(cmd.Context())
+	}
+	switch {
+	case watch:
+		return a.watch(cmd.Context(), interval, reading{account, a.accountView(account), ""}, func(ctx context.Context) reading {
+			account, err = a.ops.Recount(ctx, account)
+			account.Error = a.errorText(err)
+			return reading{account, a.accountView(account), account.Error}
+		})
+	case a.json:
+		return a.printJSON(account)
+	}
+	fmt.Fprint(a.stdout, a.accountView(account))
+	return nil
+}
+
+func (a *app) accountView(account ops.Account) string {
+	if len(account.Queues) == 0 {
+		return ""
+	}
+	s := a.stdout
+	headers := []string{"QUEUE", "BACKLOG", "IN FLIGHT", "DLQ", "DEAD LETTERS", "ALARM", "PAUSED"}
+	rows := make([][]string, len(account.Queues))
+	for i, row := range account.Queues {
+		rows[i] = accountCells(account, row)
+	}
+	// Each column is coloured by the troubles that it shows.
+	bad := map[string][]ops.Trouble{"DLQ": {ops.DLQMissing}, "DEAD LETTERS": {ops.DeadLetters}, "ALARM": {ops.Firing}}
+	warn := map[string][]ops.Trouble{"QUEUE": {ops.NotRead}, "DLQ": {ops.NoDLQ}, "ALARM": {ops.Unwatched}, "PAUSED": {ops.Paused}}
+	return s.styledTable(headers, rows, func(row, column int) lipgloss.Style {
+		switch has := account.Queues[row].Has; {
+		case slices.ContainsFunc(bad[headers[column]], has):
+			return s.bad
+		case slices.ContainsFunc(warn[headers[column]], has):
+			return s.warn
+		}
+		return lipgloss.NewStyle()
+	}) + "\n" + a.accountFacts(account)
+}
+
+// accountCells has "-" for what does not apply, and "?" for what is not known.
+// Trouble is in capitals, so that it stands out without colour too.
+func accountCells(account ops.Account, row ops.QueueRow) []string {
+	if row.Unread["queue"] != "" {
+		return []string{row.Name, "?", "?", "?", "?", "?", "?"}
+	}
+	backlog, inFlight, dlq, dead, alarm, paused := "-", "-", cmp.Or(row.DLQName, "NONE"), "-", "-", "-"
+	switch {
+	case row.Source != nil:
+		backlog, inFlight, paused = termtext.Count(row.Source.Visible), termtext.Count(row.Source.InFlight), "no"
+	case row.Guessed:
+		dlq = "itself, by its name"
+	default:
+		dlq = "itself"
+	}
+	switch {
+	case row.DLQ != nil:
+		dead = termtext.Count(row.DLQ.Total())
+	case row.Has(ops.DLQMissing):
+		dlq += " (MISSING)"
+	case row.DLQName != "":
+		dead = "?"
+	}
+	switch {
+	case account.Unread["alarms"] != "":
+		alarm = "?"
+	case row.Has(ops.Firing) && row.Has(ops.Unwatched):
+		alarm = "FIRING, UNWATCHED"
+	case row.Has(ops.Firing):
+		alarm = "FIRING"
+	case row.Has(ops.Unwatched):
+		alarm = "UNWATCHED"
+	case slices.ContainsFunc(row.Alarms, func(a alarms.Alarm) bool { return !a.Muted }):
+		alarm = "watched"
+	}
+	switch {
+	case row.Paused:
+		paused = "PAUSED"
+	case row.Source != nil && account.Unread["paused"] != "":
+		paused = "?"
+	}
+	return []string{row.Name, backlog, inFlight, dlq, dead, alarm, paused}
+}
+
+// accountFacts counts each trouble, with the command for the first queue that has it.
+func (a *app) accountFacts(account ops.Account) string {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintln(&text, termtext.Line(fmt.Sprintf(format, args...))) }
+	line("%s in %s.", termtext.Plural(len(account.Queues), "queue"), account.Region)
+	for _, advice := range []struct {
+		trouble       ops.Trouble
+		what, command string
+	}{
+		{ops.DeadLetters, "With dead letters", "dlq summary"},
+		{ops.DLQMissing, "With a DLQ that is missing", "doctor"},
+		{ops.NoDLQ, "With no DLQ, so that failures repeat until they expire", "setup --dry-run"},
+		{ops.Unwatched, "With a DLQ that no alarm tells anyone about", "alarms apply --subscribe ADDRESS"},
+	} {
+		rows := slices.DeleteFunc(slices.Clone(account.Queues), func(row ops.QueueRow) bool { return !row.Has(advice.trouble) })
+		if len(rows) > 0 {
+			line("%s: %s. Start with: sqsward %s %s", advice.what, termtext.Count(len(rows)), advice.command, a.selector(rows[0].Ref))
+		}
+	}
+	for _, part := range []string{"alarms", "paused"} {
+		if reason := account.Unread[part]; reason != "" {
+			line("Not read, %s: %s", part, reason)
+		}
+	}
+	for _, row := range account.Queues {
+		if reason := row.WhyUnread(); reason != "" {
+			line("Not read, %s: %s", row.Name, reason)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,109 @@
+package ops
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+
+	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+)
+
+// largeAccount has that many pairs of a queue and its DLQ, each with an alarm,
+// 20 ms away.
+func largeAccount(t testing.TB, pairs int) (*Ops, *emulatortest.Env) {
+	emu := emulatortest.Start(t, emulator.Options{})
+	client := cloudwatch.NewFromConfig(emu.AWSConfig())
+	for i := range pairs {
+		q := emu.Queue(fmt.Sprintf("q%04d", i), emulatortest.QueueOptions{MaxReceives: 3})
+		alarm := alarms.Definitions(alarms.Config{DLQ: q.DLQ.Name}, emulator.Region)[alarms.NotEmpty]
+		alarm.AlarmActions = []string{"arn:aws:sns:us-east-1:" + emulator.Account + ":oncall"}
+		if _, err := client.PutMetricAlarm(t.Context(), alarm); err != nil {
+			t.Fatal(err)
+		}
+	}
+	emu.SetFaults(func(emulator.Call) emulator.Fault { return emulator.Fault{Delay: 20 * time.Millisecond} })
+	cfg, err := config.Load(config.Sources{Env: []string{"SQSWARD_STORE_URL=none"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	o, err := New(cfg, Process{Getenv: func(string) string { return "" }, AWS: new(emu.AWSConfig())})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return o, emu
+}
+
+func TestOverAThousandQueuesAreReadWithinFifteenSecondsAndTheRateLimits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pairs = 501 // more than one page of ListQueues
+		o, emu := largeAccount(t, pairs)
+		perSecond := map[string]int{}
+		emu.OnCall(func(call emulator.Call) {
+			key := fmt.Sprint(call.Operation, time.Now().Unix())
+			perSecond[key]++
+			if perSecond[key] > 301 {
+				t.Errorf("too many calls of %s", key)
+			}
+		})
+		start, shown := time.Now(), 0
+		account, err := o.Discover(t.Context(), "", Hooks{Progress: func(_ dlq.Stage, done, _ int) { shown = done }})
+		took := time.Since(start)
+		if err != nil || len(account.Queues) != pairs || shown != 2*pairs || took > 15*time.Second || emu.Calls()["ListQueues"] != 2 {
+			t.Fatalf("got %d rows, progress %d, in %s: %v", len(account.Queues), shown, took, err)
+		}
+		for _, row := range account.Queues {
+			if !row.Watched || len(row.Troubles) > 0 {
+				t.Fatalf("got %+v", row)
+			}
+		}
+		start = time.Now()
+		reports, err := o.ExamineAll(t.Context(), "", Hooks{})
+		if err != nil || len(reports) != pairs || time.Since(start) > 15*time.Second {
+			t.Fatalf("got %d reports in %s: %v", len(reports), time.Since(start), err)
+		}
+		t.Logf("discovery took %s, and doctor %s", took, time.Since(start))
+	})
+}
+
+func TestThrottlingSlowsDiscoveryAndARecountLeavesItsSourceAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o, emu := largeAccount(t, 40)
+		tries := map[string]int{}
+		emu.SetFaults(func(call emulator.Call) emulator.Fault {
+			tries[call.Operation+call.Queue]++
+			if tries[call.Operation+call.Queue] <= 3 {
+				return emulator.Fault{Err: emulator.ErrThrottled}
+			}
+			return emulator.Fault{}
+		})
+		first, err := o.Discover(t.Context(), "", Hooks{})
+		if err != nil || len(first.Queues) != 40 || len(first.Queues[0].Troubles) > 0 {
+			t.Fatalf("got %+v, %v", first, err)
+		}
+		if _, err := emu.DeadLetter("q0007", emulatortest.Numbered(2)...); err != nil {
+			t.Fatal(err)
+		}
+		listed := emu.Calls()["ListQueues"]
+		next, err := o.Recount(t.Context(), first)
+		if err != nil || next.Queues[0].Name != "q0007" || next.Queues[0].DLQ.Visible != 2 || first.Queues[7].DLQ.Visible != 0 || emu.Calls()["ListQueues"] != listed {
+			t.Errorf("got %+v, %v", next.Queues[0], err)
+		}
+	})
+}
+
+// BenchmarkDiscover reads 1,000 queues on the real clock.
+func BenchmarkDiscover(b *testing.B) {
+	o, _ := largeAccount(b, 500)
+	for b.Loop() {
+		if account, err := o.Discover(b.Context(), "", Hooks{}); err != nil || len(account.Queues) != 500 {
+			b.Fatalf("got %d rows: %v", len(account.Queues), err)
+		}
+	}
+}
