@@ -221,7 +221,7 @@ func TestTwoFilesOrAMissingOneOrAnEmptyFlagAreRefused(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "sqsward.toml"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	wantRefusal(t, Sources{Dir: dir}, "choose with --config")
+	wantRefusal(t, Sources{Dir: dir}, "remove one")
 	wantRefusal(t, Sources{Env: []string{"SQSWARD_CONFIG=" + filepath.Join(dir, "gone.yaml")}}, "gone.yaml")
 	wantRefusal(t, Sources{Flags: []Flag{{Name: "--endpoint-url", Key: "endpoint_url", Values: []string{""}}}}, "--endpoint-url: is empty")
 }

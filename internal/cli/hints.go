@@ -34,7 +34,7 @@ var fixedHints = map[problem.Hint]string{
 	problem.OtherAddress:     "; choose another address with --listen",
 }
 
-// setupHints are for errors of AWS, its settings and the queues' layout.
+// setupHints are for errors in settings: those of AWS, of the queues and of a command.
 var setupHints = map[problem.Hint]string{
 	problem.FindQueue:         ": check the name, --region, --profile and the IAM policy, or make it with sqsward setup",
 	problem.OtherDLQ:          "; name another with --dlq",
@@ -48,6 +48,11 @@ var setupHints = map[problem.Hint]string{
 	problem.FindCredentials:   ", or pass --profile",
 	problem.CheckProfile:      ", or check --profile",
 	problem.CheckEndpoint:     ": check the network, --region and --endpoint-url",
+	problem.ChooseConfig:      ", or choose with --config",
+	problem.SetGroup:          ": pass --group",
+	problem.DropDelay:         ": leave out --delay, or set a delay on the queue",
+	problem.SendWhole:         ", or pass --whole to send it as one",
+	problem.CheckListen:       "; check --listen",
 	problem.PrintPolicy:       "; sqsward setup --emit iam prints one",
 }
 

@@ -1,10 +1,11 @@
 package configspec
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 var fileNames = []string{"sqsward.yaml", "sqsward.yml", "sqsward.json", "sqsward.toml", "sqsward.env"}
@@ -19,7 +20,7 @@ func Find(dir string) (string, error) {
 		}
 	}
 	if len(found) > 1 {
-		return "", fmt.Errorf("found %s: remove one, or choose with --config", strings.Join(found, " and "))
+		return "", problem.Hintf(problem.ChooseConfig, "found %s: remove one", strings.Join(found, " and "))
 	}
 	return strings.Join(found, ""), nil
 }

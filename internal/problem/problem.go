@@ -44,6 +44,11 @@ const (
 	CheckProfile
 	CheckEndpoint
 	PrintPolicy
+	ChooseConfig
+	SetGroup
+	DropDelay
+	SendWhole
+	CheckListen
 	UseSource // the source of the dead-letter queue that was named in its place
 	MakeDLQ
 	MakePolicy

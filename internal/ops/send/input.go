@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sqsward/sqsward/internal/aws/sqsrules"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/textfile"
 )
 
@@ -17,8 +18,8 @@ import (
 type Input = iter.Seq2[Message, error]
 
 // ErrMultilineJSON is the refusal of input whose lines are parts of one document.
-var ErrMultilineJSON = errors.New("the input starts like JSON that spans several lines, and each line would become a message: " +
-	"pass --whole to send it as one, or put each message on a line, as jq -c does")
+var ErrMultilineJSON = error(&problem.Error{Hint: problem.SendWhole, Err: errors.New(
+	"the input starts like JSON that spans several lines, and each line would become a message: put each message on a line, as jq -c does")})
 
 var jsonOpeningPattern = regexp.MustCompile(`^\s*(\[\s*\{?|\{)\s*$`)
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/sqsrules"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -60,17 +61,17 @@ func NewTemplate(queue queueinfo.Info, opts Options) (*Template, error) {
 	t := &Template{queue: queue, limit: cmp.Or(limit, sqsrules.MaxSize), group: opts.Group, dedupID: opts.DedupID, delay: opts.Delay}
 	switch fifo := queue.FIFO(); {
 	case fifo && opts.Group == "":
-		return nil, fmt.Errorf("%s is a FIFO queue, so its messages need a group: pass --group", queue.Name)
+		return nil, problem.Hintf(problem.SetGroup, "%s is a FIFO queue, so its messages need a group", queue.Name)
 	case opts.Group != "" && !sqsrules.IsGroupID(opts.Group):
-		return nil, errors.New("--group takes up to 128 ASCII letters, digits or punctuation marks, and no spaces")
+		return nil, problem.Hintf(problem.FixField, "group takes up to 128 ASCII letters, digits or punctuation marks, and no spaces")
 	case !fifo && opts.DedupID != "":
-		return nil, fmt.Errorf("--dedup-id is for FIFO queues, and %s is a standard one", queue.Name)
+		return nil, problem.Hintf(problem.FixField, "dedup-id is for FIFO queues, and %s is a standard one", queue.Name)
 	case opts.DedupID != "" && !dedupPattern.MatchString(opts.DedupID):
-		return nil, errors.New("--dedup-id takes up to 116 ASCII letters, digits or punctuation marks, and no spaces")
+		return nil, problem.Hintf(problem.FixField, "dedup-id takes up to 116 ASCII letters, digits or punctuation marks, and no spaces")
 	case fifo && opts.Delay > 0:
-		return nil, errors.New("a FIFO queue cannot delay single messages: leave out --delay, or set a delay on the queue")
+		return nil, problem.Hintf(problem.DropDelay, "a FIFO queue cannot delay single messages")
 	case opts.Delay > maxDelay || opts.Delay%time.Second != 0:
-		return nil, errors.New("--delay takes whole seconds, up to 15m")
+		return nil, problem.Hintf(problem.FixField, "delay takes whole seconds, up to 15m")
 	case len(opts.Attributes) > sqsrules.MaxAttributes:
 		return nil, fmt.Errorf("a message can have %d attributes, not %d", sqsrules.MaxAttributes, len(opts.Attributes))
 	}
