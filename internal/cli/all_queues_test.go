@@ -28,7 +28,7 @@ func withAccount(t *testing.T, test func(*testing.T, *shell, *emulatortest.Env))
 		emu.Queue("app-mail", emulatortest.QueueOptions{MaxReceives: 3}).SendN(2)
 		emu.Queue("app-pay", emulatortest.QueueOptions{MaxReceives: 3}).DeadLetterN(12)
 		emu.Queue("bare", emulatortest.QueueOptions{}).SendN(1)
-		theirs := alarms.Definitions(alarms.Config{DLQ: "app-mail-dlq"}, emulator.Region)[alarms.NotEmpty]
+		theirs := alarms.Recommended(alarms.Config{DLQ: "app-mail-dlq"}, emulator.Region)[alarms.NotEmpty]
 		theirs.AlarmName, theirs.AlarmActions = new("team-mail"), []string{"arn:aws:sns:us-east-1:" + emulator.Account + ":team"}
 		if _, err := cloudwatch.NewFromConfig(emu.AWSConfig()).PutMetricAlarm(t.Context(), theirs); err != nil {
 			t.Fatal(err)

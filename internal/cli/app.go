@@ -84,7 +84,7 @@ func (a *app) start(cmd *cobra.Command) (err error) {
 	for _, warning := range a.cfg.Warnings() {
 		a.warnf("%s", warning)
 	}
-	a.ops, err = ops.New(a.cfg, ops.Process{Getenv: a.getenv, AWS: a.process.AWS})
+	a.ops, err = ops.New(a.cfg, ops.Process{Getenv: a.getenv, Explain: a.explain, AWS: a.process.AWS})
 	return err
 }
 

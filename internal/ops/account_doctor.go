@@ -48,7 +48,7 @@ func (o *Ops) ExamineAll(ctx context.Context, prefix string, h Hooks) ([]doctor.
 			subject = subjectOf(t)
 			subject.Store, subject.StoreRegion = o.records.site.Location, home.Region
 		}
-		subject.Selector = h.selector(t)
+		subject.Selector, subject.Explain = h.selector(t), o.explain
 		exams.Go(func() error {
 			if ctx.Err() == nil {
 				reports[i] = doctor.Examine(ctx, cfg, subject)

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sqsward/sqsward/alarms"
-	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/aws/survey"
 	"github.com/sqsward/sqsward/internal/aws/target"
 )
@@ -60,7 +60,7 @@ func (r QueueRow) WhyUnread() string { return cmp.Or(r.Unread["queue"], r.Unread
 func (o *Ops) describe(_ context.Context, a Account) Account {
 	a.Time, a.Queues, a.Unread = time.Now().UTC().Truncate(time.Second), []QueueRow{}, map[string]string{}
 	if a.survey.AlarmsErr != nil {
-		a.Unread["alarms"] = awsenv.Explain(a.survey.AlarmsErr).Error()
+		a.Unread["alarms"] = o.explain(a.survey.AlarmsErr).Error()
 	}
 	shown := map[string]bool{} // the DLQs that are in a source's row
 	for _, q := range a.survey.Queues {
@@ -101,15 +101,15 @@ func (o *Ops) rowOf(s *survey.Survey, q survey.Queue) QueueRow {
 	row.addAlarms(s, q.Name)
 	switch known := q.Fed || o.knowsAsDLQ(q, row.Alarms); {
 	case q.Err != nil:
-		row.Unread["queue"] = awsenv.Explain(q.Err).Error()
+		row.Unread["queue"] = o.explain(q.Err).Error()
 		row.Troubles = append(row.Troubles, NotRead)
 	case q.Redrive != nil:
 		row.Source, row.MaxReceives = figuresOf(q.Info), q.Redrive.MaxReceives
 		row.addAlarms(s, q.Redrive.DLQ.Name)
-		row.addDLQ(s, s.Queues[q.Redrive.DLQ.Name])
+		o.addDLQ(&row, s, s.Queues[q.Redrive.DLQ.Name])
 	case known || q.NamedLikeDLQ():
 		row.Ref, row.Guessed = Ref{DLQ: q.Name}, !known
-		row.addDLQ(s, q)
+		o.addDLQ(&row, s, q)
 	default:
 		row.Source = figuresOf(q.Info)
 		row.Troubles = append(row.Troubles, NoDLQ)
@@ -126,7 +126,7 @@ func (o *Ops) knowsAsDLQ(q survey.Queue, on []alarms.Alarm) bool {
 		slices.ContainsFunc(on, func(alarm alarms.Alarm) bool { return alarm.Kind == alarms.NotEmpty })
 }
 
-func (r *QueueRow) addDLQ(s *survey.Survey, dlq survey.Queue) {
+func (o *Ops) addDLQ(r *QueueRow, s *survey.Survey, dlq survey.Queue) {
 	r.DLQName = dlq.Name
 	r.Watched = slices.ContainsFunc(s.Alarms[dlq.Name], func(alarm survey.Alarm) bool {
 		return alarm.SeesArrivals && !alarm.Muted() && len(alarm.AlarmActions) > 0
@@ -136,10 +136,10 @@ func (r *QueueRow) addDLQ(s *survey.Survey, dlq survey.Queue) {
 	}
 	switch {
 	case dlq.Missing():
-		r.Unread["dlq"] = awsenv.Explain(dlq.Err).Error()
+		r.Unread["dlq"] = o.explain(dlq.Err).Error()
 		r.Troubles = append(r.Troubles, DLQMissing)
 	case dlq.Err != nil:
-		r.Unread["dlq"] = awsenv.Explain(dlq.Err).Error()
+		r.Unread["dlq"] = o.explain(dlq.Err).Error()
 		r.Troubles = append(r.Troubles, NotRead)
 	default:
 		r.DLQ = figuresOf(dlq.Info)
@@ -153,7 +153,7 @@ func (r *QueueRow) addAlarms(s *survey.Survey, queue string) {
 	for _, found := range s.Alarms[queue] {
 		alarm := alarms.Alarm{
 			Name: aws.ToString(found.AlarmName), State: string(found.StateValue), Reason: aws.ToString(found.StateReason),
-			Since: aws.ToTime(found.StateUpdatedTimestamp).UTC(), Description: aws.ToString(found.AlarmDescription),
+			Since: aws.ToTime(found.StateUpdatedTimestamp).UTC(), Description: strings.TrimSuffix(aws.ToString(found.AlarmDescription), cwclient.OwnerMark),
 			Actions: append([]string{}, found.AlarmActions...), Muted: found.Muted(),
 		}
 		if kind, ours := strings.CutPrefix(alarm.Name, "sqsward-"+queue+"-"); ours {

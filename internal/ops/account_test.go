@@ -22,7 +22,7 @@ func largeAccount(t testing.TB, pairs int) (*Ops, *emulatortest.Env) {
 	client := cloudwatch.NewFromConfig(emu.AWSConfig())
 	for i := range pairs {
 		q := emu.Queue(fmt.Sprintf("q%04d", i), emulatortest.QueueOptions{MaxReceives: 3})
-		alarm := alarms.Definitions(alarms.Config{DLQ: q.DLQ.Name}, emulator.Region)[alarms.NotEmpty]
+		alarm := alarms.Recommended(alarms.Config{DLQ: q.DLQ.Name}, emulator.Region)[alarms.NotEmpty]
 		alarm.AlarmActions = []string{"arn:aws:sns:us-east-1:" + emulator.Account + ":oncall"}
 		if _, err := client.PutMetricAlarm(t.Context(), alarm); err != nil {
 			t.Fatal(err)

@@ -23,7 +23,7 @@ func (o *Ops) Examine(ctx context.Context, h Hooks, each func(doctor.Report)) er
 		}
 		subject := subjectOf(t)
 		subject.Selector, subject.Store, subject.StoreRegion = h.selector(t), o.records.site.Location, home.Region
-		subject.OtherAccount = t.OtherAccount(ctx)
+		subject.OtherAccount, subject.Explain = t.OtherAccount(ctx), o.explain
 		report := doctor.Examine(ctx, t.AWS, subject)
 		if ctx.Err() != nil {
 			return ctx.Err()

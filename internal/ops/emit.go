@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/provision"
@@ -95,7 +94,7 @@ func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _
 			return none, cmp.Or(ctx.Err(), blameSpec(err))
 		}
 		if err != nil {
-			h.warnf("the policies for %s follow the settings alone, and miss any other dead-letter queue or KMS key that it has: %v", name, awsenv.Explain(err))
+			h.warnf("the policies for %s follow the settings alone, and miss any other dead-letter queue or KMS key that it has: %v", name, o.explain(err))
 			if footprints[i], err = spec.Footprint(region); err != nil {
 				return none, blameSpec(err)
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/store"
@@ -21,6 +22,7 @@ import (
 type Ops struct {
 	cfg     *config.Config
 	getenv  func(string) string
+	explain func(error) error
 	finder  target.Finder
 	records *records
 	scans   *sync.Map // by a dead-letter queue's ARN, a channel that is full during a scan
@@ -32,6 +34,8 @@ type Process struct {
 	Getenv func(string) string
 	// AWS, if set, is used in place of the SDK's own variables and files.
 	AWS *aws.Config
+	// Explain, if set, adds the front end's hints to an error that a result holds as text.
+	Explain func(error) error
 }
 
 // Ref names a queue and its dead-letter queue as they were given.
@@ -44,7 +48,10 @@ func New(cfg *config.Config, p Process) (*Ops, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Ops{cfg: cfg, getenv: p.Getenv, finder: finder, records: &records{site: site}, scans: &sync.Map{}}, nil
+	if p.Explain == nil {
+		p.Explain = awsenv.Explain
+	}
+	return &Ops{cfg: cfg, getenv: p.Getenv, explain: p.Explain, finder: finder, records: &records{site: site}, scans: &sync.Map{}}, nil
 }
 
 // On gives the same use cases for another queue. The two share everything else.

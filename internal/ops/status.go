@@ -8,7 +8,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/alarms"
-	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/redrive"
@@ -36,6 +35,8 @@ type QueueStatus struct {
 
 	Ref   Ref    `json:"-"`
 	FedBy string `json:"-"` // a source of the queue, if a DLQ was named by mistake
+
+	explain func(error) error
 }
 
 // QueueFigures is what SQS says of one queue.
@@ -59,7 +60,7 @@ func figuresOf(queue queueinfo.Info) *QueueFigures {
 func (o *Ops) Status(ctx context.Context) (Status, error) {
 	report := Status{Time: time.Now().UTC().Truncate(time.Second), Queues: []QueueStatus{}}
 	err := o.finder.Each(ctx, func(t *target.Queue) error {
-		status, err := readQueueStatus(ctx, t)
+		status, err := o.readQueueStatus(ctx, t)
 		if err == nil {
 			report.Queues = append(report.Queues, status)
 		}
@@ -68,8 +69,8 @@ func (o *Ops) Status(ctx context.Context) (Status, error) {
 	return report, err
 }
 
-func readQueueStatus(ctx context.Context, t *target.Queue) (QueueStatus, error) {
-	status := QueueStatus{Ref: t.Ref, Alarms: []alarms.Alarm{}, Unread: map[string]string{}}
+func (o *Ops) readQueueStatus(ctx context.Context, t *target.Queue) (QueueStatus, error) {
+	status := QueueStatus{Ref: t.Ref, Alarms: []alarms.Alarm{}, Unread: map[string]string{}, explain: o.explain}
 	dlqAddress := t.DLQAddress
 	if t.Address.Name != "" {
 		source, err := t.Source(ctx)
@@ -121,7 +122,7 @@ func (s *QueueStatus) readExtras(ctx context.Context, t *target.Queue) {
 
 func (s *QueueStatus) noteUnread(part string, err error) {
 	if err != nil {
-		s.Unread[part] = awsenv.Explain(err).Error()
+		s.Unread[part] = s.explain(err).Error()
 	}
 }
 

@@ -58,21 +58,8 @@ func (e *exam) checkAlarms(ctx context.Context) {
 }
 
 // metricsOf lists the metrics of a queue that an alarm reads.
-func metricsOf(alarm types.MetricAlarm, queue string) (names []string) {
-	metrics := []types.Metric{{Namespace: alarm.Namespace, MetricName: alarm.MetricName, Dimensions: alarm.Dimensions}}
-	for _, query := range alarm.Metrics {
-		if query.MetricStat != nil && query.MetricStat.Metric != nil {
-			metrics = append(metrics, *query.MetricStat.Metric)
-		}
-	}
-	for _, metric := range metrics {
-		if aws.ToString(metric.Namespace) == "AWS/SQS" && slices.ContainsFunc(metric.Dimensions, func(d types.Dimension) bool {
-			return aws.ToString(d.Name) == "QueueName" && aws.ToString(d.Value) == queue
-		}) {
-			names = append(names, aws.ToString(metric.MetricName))
-		}
-	}
-	return names
+func metricsOf(alarm types.MetricAlarm, queue string) []string {
+	return cwclient.QueueMetrics(alarm)[queue]
 }
 
 func (e *exam) reportBlindAlarm(alarm types.MetricAlarm, alone bool) {

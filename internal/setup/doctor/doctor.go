@@ -72,7 +72,9 @@ type Subject struct {
 	OtherAccount string
 	// Selector is the flags that point a command at Queue, by default --queue NAME.
 	Selector string
-	Store    storeurl.Location
+	// Explain words the errors in findings, by default with no hint.
+	Explain func(error) error
+	Store   storeurl.Location
 	// StoreRegion is that of a DynamoDB store, by default the queue's.
 	StoreRegion string
 
@@ -97,6 +99,9 @@ type exam struct {
 // Examine runs every check that applies.
 func Examine(ctx context.Context, cfg aws.Config, subject Subject) Report {
 	subject.Selector = cmp.Or(subject.Selector, "--queue "+subject.Queue.Name)
+	if subject.Explain == nil {
+		subject.Explain = awsenv.Explain
+	}
 	e := &exam{Subject: subject, aws: cfg, sqs: sqs.NewFromConfig(cfg), report: Report{Queue: subject.Queue.Name}}
 	if e.IsDLQ {
 		e.examineDLQ(ctx)
@@ -134,7 +139,7 @@ func (e *exam) pass(check, format string, args ...any) {
 }
 
 func (e *exam) unchecked(check, what string, err error) {
-	e.add(Finding{Check: check, Severity: Unchecked, Summary: "Could not check " + what + ".", Reason: awsenv.Explain(err).Error()})
+	e.add(Finding{Check: check, Severity: Unchecked, Summary: "Could not check " + what + ".", Reason: e.Explain(err).Error()})
 }
 
 // setup is the command that mends the queue.

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/store"
 	"github.com/sqsward/sqsward/internal/store/storeurl"
@@ -59,7 +58,7 @@ func (e *exam) checkStore(ctx context.Context, dlq *queueinfo.Info) {
 		finding := Finding{
 			Check: "store", Severity: Error,
 			Summary: "The store " + e.Store.String() + " cannot be read, so dead letters will not say why they failed.",
-			Reason:  awsenv.Explain(err).Error(),
+			Reason:  e.Explain(err).Error(),
 			Fix:     "Check the file and its permissions, or set store.url to another.",
 		}
 		if e.Store.Kind == storeurl.DynamoDB {
