@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
 )
 
 // Process is all that one run of the command line sees of the world. Runs
@@ -64,7 +66,7 @@ func awaitSecondSignal(signals <-chan os.Signal, onFirst func()) {
 // Run runs one command and gives its exit code. Cancelling ctx is Ctrl-C.
 func Run(ctx context.Context, p Process) int {
 	a := newApp(p)
-	cmd, err := newRootCommand(a).ExecuteContextC(ctx)
+	cmd, err := newRootCommand(a).ExecuteContextC(awsenv.WithMFA(ctx, a.askMFA))
 	if err != nil && !a.started {
 		a.logRefusalAs(a.intendedLogFormat())
 		err = commandLineError(cmd, err)

@@ -71,9 +71,9 @@ func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _
 	}
 	o, _ = o.sources()
 	footprints := make([]provision.Footprint, len(stack.Queues))
+	targets, unreachable := o.finder.Watched(ctx) // may wait for a person's MFA code
 	lookup, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
-	targets, unreachable := o.finder.Watched(lookup)
 	home := cmp.Or(o.cfg.Region, o.getenv("AWS_REGION"))
 	if unreachable == nil {
 		cfg, err := o.records.site.AWS(lookup)

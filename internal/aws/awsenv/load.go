@@ -35,6 +35,10 @@ type Options struct {
 // every call has a deadline. A server on loopback needs neither to be set.
 func Load(ctx context.Context, opts Options) (aws.Config, error) {
 	cfg, err := opts.find(ctx)
+	usesMFA := needsMFA(err)
+	if usesMFA {
+		cfg, err = opts.find(ctx, askingWith(askNobody))
+	}
 	if err != nil {
 		return aws.Config{}, err
 	}
@@ -49,6 +53,10 @@ func Load(ctx context.Context, opts Options) (aws.Config, error) {
 	opts.Region = cfg.Region
 	switch {
 	case opts.Base != nil:
+	case usesMFA:
+		if cfg.Credentials, err = opts.mfaCredentials(ctx); err != nil {
+			return aws.Config{}, err
+		}
 	case local && fromInstanceMetadata(cfg):
 		cfg.Credentials = aws.NewCredentialsCache(credentials.NewStaticCredentialsProvider("test", "test", ""))
 	default:
@@ -59,7 +67,7 @@ func Load(ctx context.Context, opts Options) (aws.Config, error) {
 	return withCallGuards(cfg), nil
 }
 
-func (o Options) find(ctx context.Context) (aws.Config, error) {
+func (o Options) find(ctx context.Context, more ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
 	if o.Base != nil {
 		cfg := o.Base.Copy()
 		if o.EndpointURL != "" {
@@ -67,11 +75,11 @@ func (o Options) find(ctx context.Context) (aws.Config, error) {
 		}
 		return cfg, nil
 	}
-	cfg, err := awsconfig.LoadDefaultConfig(ctx,
+	cfg, err := awsconfig.LoadDefaultConfig(ctx, append(more,
 		awsconfig.WithRegion(o.Region),
 		awsconfig.WithSharedConfigProfile(o.Profile),
 		awsconfig.WithBaseEndpoint(o.EndpointURL),
-		awsconfig.WithHTTPClient(newHTTPClient()))
+		awsconfig.WithHTTPClient(newHTTPClient()))...)
 	if missing, ok := errors.AsType[awsconfig.SharedConfigProfileNotExistError](err); ok {
 		refusal := misconfigured(err, "there is no AWS profile %q", missing.Profile).with(problem.FindProfile)
 		refusal.subject = missing.Profile
