@@ -60,7 +60,7 @@ func newClaims(calls context.Context, config Config, queue queueinfo.Address, lo
 	calls, giveUp := context.WithCancel(calls)
 	return &claims{
 		Idempotency: config.Idempotency, store: config.Store, calls: calls, giveUp: giveUp, log: log, redactor: failure.Redactor{Patterns: config.Redact},
-		queue: queue.Account + "/" + queue.Name, worker: rand.Text(),
+		queue: queue.KeyPrefix(), worker: rand.Text(),
 	}
 }
 
@@ -234,5 +234,5 @@ func (c *claims) observe(err error) {
 // messages in hand keep asking it, except those that are stuck or behind another
 // of their group. With nobody to ask, one poll has to go.
 func (e *engine) awaitingStore() bool {
-	return e.runner.claims != nil && e.runner.claims.down.Load() && len(e.hand.all) > e.hand.stuck+e.hand.followers
+	return e.runner.claims != nil && e.runner.claims.down.Load() && len(e.hand.all) > e.hand.stuck+e.hand.count[following]
 }

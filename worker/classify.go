@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -40,15 +39,30 @@ func ClassOf(ctx context.Context, err error) Class {
 	if err == nil {
 		return ""
 	}
-	c, _ := ctx.Value(classifierKey{}).(classifier)
+	c, ours := ctx.Value(classifierKey{}).(classifier)
+	if ours && errors.Is(ctx.Err(), context.DeadlineExceeded) && timeoutExplains(err) {
+		err = timedOut(err)
+	}
 	return Class(c.diagnose(err).Class)
+}
+
+// timeoutExplains reports whether an error that came after the handler's time
+// was up is to be put down to that.
+func timeoutExplains(err error) bool {
+	class := Class(failure.Notes(err).Class)
+	return class == "" || class == ClassTransient
+}
+
+func timedOut(err error) error {
+	return &failure.Note{Err: err, Class: string(ClassTransient), Cause: "timeout", TimedOut: true}
 }
 
 type classifierKey struct{}
 
 type classifier struct {
-	override func(error) Class
-	fallback Class
+	override   func(error) Class
+	fallback   Class
+	noRefusals bool
 }
 
 // diagnose gathers the notes on err and decides its class. The user's
@@ -66,7 +80,8 @@ func (c classifier) diagnose(err error) failure.Note {
 		note.Cause = known.Cause
 	}
 	if note.Class == "" {
-		note.Class, note.Deployment = known.Class, known.Deployment
+		note.Class, note.Deployment, note.Unreachable, note.Refused = known.Class, known.Deployment, known.Unreachable, known.Refused
+		note.TimedOut = known.TimedOut
 	}
 	if Class(note.Class) == ClassUnknown && c.fallback != "" {
 		note.Class = string(c.fallback)
@@ -75,6 +90,7 @@ func (c classifier) diagnose(err error) failure.Note {
 		note.Class, note.Deployment = string(class), false
 		note.Unreachable = note.Unreachable && class == ClassTransient
 	}
+	note.Refused = note.Refused && Class(note.Class) == ClassTransient && !c.noRefusals
 	return note
 }
 
@@ -114,7 +130,7 @@ func recognise(err error) failure.Note {
 	transient := func(cause string) failure.Note { return failure.Note{Class: string(ClassTransient), Cause: cause} }
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		if dns.IsNotFound {
-			return failure.Note{Class: string(ClassPermanent), Cause: "no-such-host", Deployment: true}
+			return transient("no-such-host")
 		}
 		return transient("dns")
 	}
@@ -122,7 +138,7 @@ func recognise(err error) failure.Note {
 	var response interface{ HTTPStatusCode() int }
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &network) && network.Timeout():
-		return transient("timeout")
+		return failure.Note{Class: string(ClassTransient), Cause: "timeout", TimedOut: true}
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return transient("connection-refused")
 	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
@@ -130,9 +146,14 @@ func recognise(err error) failure.Note {
 	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
 		return transient("unreachable")
 	case retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err) == aws.TrueTernary:
-		return transient("throttled")
-	case errors.As(err, &response) && response.HTTPStatusCode() >= http.StatusInternalServerError:
-		return transient("")
+		return failure.Note{Class: string(ClassTransient), Cause: "throttled", Refused: true}
+	case errors.As(err, &response):
+		note := failure.OfStatus(response.HTTPStatusCode())
+		if Class(note.Class) == ClassPermanent {
+			// The call was the handler's own, and may not be about the message: DefaultClass decides.
+			note.Class = string(ClassUnknown)
+		}
+		return note
 	}
 	return failure.Note{Class: string(ClassUnknown)}
 }

@@ -27,8 +27,8 @@ type Config struct {
 	// fields; the dead letter stays the original.
 	Prepare Handler
 
-	// Concurrency is how many handlers may run at once. Zero means 10, or the
-	// size of Share.Pool.
+	// Concurrency is how many handlers may run at once; fewer do while calls are
+	// refused. Zero means 10, or the size of Share.Pool.
 	Concurrency int
 	// Share makes this worker divide a pool of slots with others.
 	Share Share
@@ -65,6 +65,14 @@ type Config struct {
 	DefaultClass Class
 	// Breaker pauses the worker during an outage.
 	Breaker Breaker
+	// Throttle keeps refusals from spending attempts.
+	Throttle Throttle
+	// Partition, if set, names the tenant or the type of a message. Each gets a
+	// breaker and a limit of its own, so that one that is down holds up no other.
+	// It sees the message as it was received, before Prepare, must be quick, and
+	// may be called from several goroutines. The key appears in the log. Nil
+	// means the group id on a standard queue, and no partitions on a FIFO queue.
+	Partition func(*Message) string
 
 	// AllowNoDLQ runs on a queue without a redrive policy, where a failing
 	// message stays until it expires and is then lost.
@@ -107,11 +115,23 @@ type Breaker struct {
 
 	// Health, if set, replaces trials: an open breaker closes when it returns
 	// nil, and messages that fail after that are taken to be bad. It should
-	// check all that the handler needs. It must also pass before the first poll.
+	// check all that the handler needs. It must also pass before the first poll,
+	// and is asked before any failure spends an attempt.
 	Health func(context.Context) error
 	// Reachable, if set, is a weaker check, such as opening a connection. It
 	// must pass before the first poll and before each round of trials.
 	Reachable func(context.Context) error
+	// Endpoint, if set, names what the handler calls. Among the workers of one
+	// [Pool] that name the same, an outage that one has found protects them all.
+	Endpoint string
+}
+
+// Throttle configures how the worker meets refusals. See [Throttled].
+type Throttle struct {
+	// Disabled makes a refusal an ordinary transient failure, keeps the
+	// concurrency fixed, takes no partition from the group id, and keeps a worker
+	// from leaving the queue to others when its own handler is down.
+	Disabled bool
 }
 
 // Idempotency suppresses repeats of work that is done or under way, across

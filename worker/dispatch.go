@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -15,19 +14,29 @@ const (
 
 // line puts a delivery in line for a slot, unless it is known to be bad.
 func (e *engine) line(d *delivery) {
-	if e.memory.recall(d.ID).skip.Covers(d.ReceiveCount) {
+	switch {
+	case e.memory.recall(d.ID).skip.Covers(d.ReceiveCount):
 		e.releaseBad(d)
-		return
+	case d.runsAlone:
+		e.hand.move(d, isolated)
+	default:
+		e.hand.move(d, waiting)
 	}
-	e.hand.move(d, waiting)
 }
 
+// allowedSlots is the least of all the limits. Dispatch and intake both follow it.
 func (e *engine) allowedSlots() int {
-	slots := e.breakerSlots()
 	if e.member == nil {
-		return slots
+		return e.ownSlots()
 	}
-	return min(slots, e.member.allowance())
+	return min(e.ownSlots(), e.member.allowance())
+}
+
+func (e *engine) ownSlots() int { return min(e.breakerSlots(), e.lanes.Limit.Limit()) }
+
+// waitingForSlots leaves out the messages of partitions that are down or slow.
+func (e *engine) waitingForSlots() int {
+	return e.lanes.Waiting(e.now) + len(e.hand.isolated)
 }
 
 // breakerSlots is how many handlers the breaker lets run. Long jobs and stuck
@@ -41,9 +50,9 @@ func (e *engine) tellPool() {
 	if e.member == nil {
 		return
 	}
-	demand := e.hand.running
+	demand := e.hand.count[running]
 	if !e.breaker.Tripped() && e.mayStart() {
-		demand += len(e.hand.waiting)
+		demand += e.waitingForSlots()
 		// A busy queue keeps its slots for as long as a poll should take to fill them.
 		if forget := e.polls.openedAt.Add(backlogMemory); !e.polls.drained && e.now.Before(forget) {
 			// One message a call says little of a FIFO queue's depth.
@@ -54,14 +63,14 @@ func (e *engine) tellPool() {
 		}
 	}
 	if e.limiter != nil {
-		demand = min(demand, e.hand.running+1) // the rest wait for the limit, not for slots
+		demand = min(demand, e.hand.count[running]+1) // the rest wait for the limit, not for slots
 	}
-	e.member.want(min(demand, e.breakerSlots()), e.slots)
+	e.member.want(min(demand, e.ownSlots()), e.slots)
 }
 
 // dispatch fills the free slots.
 func (e *engine) dispatch() {
-	for e.hand.running < e.slots && e.mayStart() {
+	for e.hand.count[running] < e.slots && e.mayStart() {
 		d := e.nextToRun()
 		if d == nil || !e.withinRate() || (e.member != nil && !e.member.acquire()) {
 			return
@@ -74,15 +83,14 @@ func (e *engine) dispatch() {
 }
 
 func (e *engine) nextToRun() *delivery {
-	if e.breaker.Rerun() {
-		if i := slices.IndexFunc(e.hand.held, func(d *delivery) bool { return !e.now.Before(d.notBefore) }); i >= 0 {
-			return e.hand.held[i]
+	if e.isolating() {
+		if e.runningAlone || e.hand.count[running] > e.hand.stuck {
+			return nil
 		}
+		return e.hand.isolated[0]
 	}
-	if len(e.hand.waiting) == 0 || (e.breaker.Tripped() && e.breaker.Fresh() == 0) {
-		return nil
-	}
-	return e.hand.waiting[0]
+	d, _ := e.lanes.Next(e.now, func(d *delivery) bool { return !e.now.Before(d.notBefore) })
+	return d
 }
 
 func (e *engine) withinRate() bool {
@@ -98,12 +106,14 @@ func (e *engine) withinRate() bool {
 }
 
 func (e *engine) launch(d *delivery) {
-	j := &job{delivery: d, message: d.Message, ticket: e.breaker.Start(d.place == held)}
+	j := &job{delivery: d, message: d.Message, alone: d.place == isolated, rerun: d.failure != nil}
+	j.call = e.lanes.Start(d.lane, d.place == held, d.refusals == 0)
+	e.runningAlone = j.alone
 	d.job = j
 	d.started, d.deadline = e.now, e.now.Add(e.Timeout)
 	e.hand.move(d, running)
 	e.jobs <- j
-	if e.spawned < e.hand.running {
+	if e.spawned < e.hand.count[running] {
 		e.spawned++
 		go e.work()
 	}
@@ -142,11 +152,15 @@ func (e *engine) interrupt(d *delivery, why error) {
 	}
 }
 
-// reportStuckHandlers names those that ignore their context. Go cannot kill
-// them, so each keeps its slot and its message, which must not run twice at once.
-func (e *engine) reportStuckHandlers() {
+// watchHandlers names those that ignore their context. Go cannot kill them, so
+// each keeps its slot and its message, which must not run twice at once.
+func (e *engine) watchHandlers() {
 	for _, d := range e.hand.all {
-		if d.place == running && !d.stuck && e.now.Sub(d.deadline) >= stuckAfter {
+		if d.place != running || d.stuck {
+			continue
+		}
+		e.noteJobLength(e.now.Sub(d.started))
+		if e.now.Sub(d.deadline) >= stuckAfter {
 			d.stuck = true
 			e.hand.stuck++
 			e.log.Error("a handler is ignoring its context, and keeps its slot until it returns", "message_id", d.ID, "overdue", e.now.Sub(d.deadline).Round(time.Second))
@@ -155,22 +169,29 @@ func (e *engine) reportStuckHandlers() {
 	}
 }
 
+// noteJobLength warns, once, that a stop would cut jobs like this one short.
+func (e *engine) noteJobLength(length time.Duration) {
+	if length > e.ShutdownTimeout && e.longestJob <= e.ShutdownTimeout && !e.stop.begun {
+		e.log.Warn("a job has run for longer than the shutdown timeout, so each stop may cut such jobs short and spend an attempt; "+
+			"raise shutdown_timeout and the platform's stop timeout, or on ECS turn on ecs.protection", "shutdown_timeout", e.ShutdownTimeout)
+	}
+	e.longestJob = max(e.longestJob, length)
+}
+
 // delay keeps a delivery in hand without a slot, and calls resume after delay.
 func (e *engine) delay(d *delivery, delay time.Duration, resume func()) {
+	e.hand.move(d, nowhere)
 	d.notBefore, d.resume = e.now.Add(delay), resume
 	e.hand.move(d, delayed)
 }
 
 func (e *engine) resumeDelayed() {
-	var due []*delivery
-	for _, d := range e.hand.delayed {
+	for len(e.hand.timed) > 0 {
+		d := e.hand.timed[0]
 		if e.now.Before(d.notBefore) {
 			e.wakeAt(d.notBefore)
-		} else {
-			due = append(due, d)
+			return
 		}
-	}
-	for _, d := range due {
 		d.resume()
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/worker/internal/breaker"
 	"github.com/sqsward/sqsward/worker/internal/intake"
+	"github.com/sqsward/sqsward/worker/internal/lanes"
 	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
@@ -25,24 +26,36 @@ type engine struct {
 	log     *slog.Logger
 	publish func(Status, time.Time)
 
-	queue   *queue
-	runner  *runner
-	book    lease.Book
-	breaker *breaker.Breaker
-	gauge   *intake.Gauge
-	limiter *rate.Limiter // nil without a rate limit
-	member  *member       // nil without a pool
+	queue    *queue
+	runner   *runner
+	book     lease.Book
+	lanes    *lanes.Set[*delivery]
+	breaker  *breaker.Breaker // the whole worker's, from lanes
+	gauge    *intake.Gauge
+	limiter  *rate.Limiter // nil without a rate limit
+	member   *member       // nil without a pool
+	endpoint *endpoint
 
 	policy  policy
 	hand    hand
 	memory  memory
 	polls   polls
 	outage  outage
+	aside   aside
+	visits  boardVisits
 	writes  int // failure records on their way to the store
 	stop    stopping
 	deletes failureStreak
 
-	sqsLog, leaseLog, deleteLog, storeLog troubleLog
+	parkedIn     map[string]bool // the partitions that have messages parked
+	runningAlone bool
+	succeededAt  time.Time
+	failingSince time.Time // the first failure since then that an outage could explain
+	lastFailure  *attempt  // the last such failure
+	longestJob   time.Duration
+	limitLog     limitLog
+
+	sqsLog, leaseLog, deleteLog, storeLog, userLog troubleLog
 
 	slots   int // how many handlers may run, as of this turn
 	spawned int // goroutines that take from jobs
@@ -70,22 +83,28 @@ func (f reportFunc) apply(*engine) { f() }
 
 func newEngine(ctx context.Context, w *Worker) *engine {
 	e := &engine{
-		Config:  w.config,
-		address: w.address,
-		log:     w.config.Logger.With("queue", w.address.Name),
-		publish: w.publish,
-		queue:   newQueue(w.client, w.config, w.address.Name),
-		breaker: breaker.New(w.config.Breaker.Threshold),
-		gauge:   intake.New(maxBatch),
-		hand:    newHand(w.address.FIFO()),
-		jobs:    make(chan *job, w.config.Concurrency),
-		inbox:   make(chan report, w.config.Concurrency+maxBatch),
-		timer:   time.NewTimer(choreInterval),
+		Config:   w.config,
+		address:  w.address,
+		log:      w.config.Logger.With("queue", w.address.Name),
+		publish:  w.publish,
+		queue:    newQueue(w.client, w.config, w.address.Name),
+		parkedIn: map[string]bool{},
+		endpoint: w.config.Share.Pool.endpoint(w.config.Breaker.Endpoint),
+		gauge:    intake.New(maxBatch),
+		jobs:     make(chan *job, w.config.Concurrency),
+		inbox:    make(chan report, w.config.Concurrency+maxBatch),
+		timer:    time.NewTimer(choreInterval),
 	}
+	e.lanes = lanes.New[*delivery](lanes.Settings{
+		Concurrency: e.Concurrency, Threshold: e.Breaker.Threshold, MaxHold: e.Breaker.MaxHold,
+		NoBreaker: e.Breaker.Disabled, NoLimit: e.Throttle.Disabled,
+	})
+	e.breaker, e.hand = e.lanes.Breaker, newHand(e.address.FIFO(), e.lanes)
 	e.calls, e.endCalls = context.WithCancel(context.WithoutCancel(ctx))
 	e.polls.ctx, e.polls.abort = context.WithCancel(e.calls)
 	e.crew = newCrew(e.calls.Done())
 	e.runner = newRunner(ctx, e.calls, e.Config, e.address, e.log)
+	e.visits = newBoardVisits(e)
 	if e.address.FIFO() {
 		e.book.Hurry = true // a group stands still until its head is deleted
 		if !e.FIFOBatch {
@@ -130,14 +149,19 @@ func (e *engine) turn() {
 	if !e.now.Before(e.nextChore) {
 		e.nextChore = e.now.Add(choreInterval)
 		e.expireHolds()
-		e.reportStuckHandlers()
+		e.recallParked()
+		e.handOver()
+		e.watchHandlers()
+		e.logLimit()
 		e.refreshPolicy()
+		e.visitBoard()
 	}
 	e.wake = e.nextChore
 	e.noticeStop()
 	e.resumeDelayed()
 	e.sendLeaseCalls() // first, so that nothing starts on a lease that has run out
 	e.startDueTrials()
+	e.wakeAt(e.lanes.Advance(e.now))
 	e.slots = e.allowedSlots()
 	e.dispatch()
 	e.poll()
@@ -195,8 +219,11 @@ func (e *engine) inBackground(call func() error, then func(error)) {
 }
 
 func (e *engine) emit(event Event) {
-	if e.OnEvent != nil {
-		event.Time, event.Queue = e.now, e.address.Name
-		e.OnEvent(event)
+	if e.OnEvent == nil {
+		return
+	}
+	event.Time, event.Queue = e.now, e.address.Name
+	if err := protect(func() error { e.OnEvent(event); return nil }); err != nil {
+		e.logTrouble(&e.userLog, "OnEvent panicked; work goes on", err, "event", event.Kind)
 	}
 }

@@ -19,9 +19,19 @@ func Permanent(err error) error {
 }
 
 // RetryAfter marks a transient failure that must not be retried sooner than
-// delay. The backoff still applies if it is longer.
+// delay. The backoff still applies if it is longer. It spends an attempt;
+// [Throttled] does not.
 func RetryAfter(err error, delay time.Duration) error {
 	return mark(failure.Note{Err: err, Class: string(ClassTransient), RetryAfter: delay})
+}
+
+// Throttled marks a refusal: the downstream said "not now", which says nothing
+// of the message. The worker keeps it and tries again, no sooner than delay,
+// without spending an attempt, and runs fewer calls at once. A delay of zero
+// leaves the wait to the worker. AWS's throttling errors, and errors whose
+// HTTPStatusCode method gives 429 or 503, need no mark.
+func Throttled(err error, delay time.Duration) error {
+	return mark(failure.Note{Err: err, Class: string(ClassTransient), Refused: true, RetryAfter: max(delay, 0)})
 }
 
 // Unavailable marks a transient failure that every message would meet, such as

@@ -17,6 +17,8 @@ const (
 	EventUndoFailed    EventKind = "undo_failed"    // a workflow step needs undoing by a person
 	EventBreakerOpened EventKind = "breaker_opened" // once an outage, however many trials fail
 	EventBreakerClosed EventKind = "breaker_closed"
+	EventPartitionDown EventKind = "partition_down" // one partition's breaker opened
+	EventPartitionUp   EventKind = "partition_up"
 	EventCall          EventKind = "call" // a call to SQS ended
 )
 
@@ -52,4 +54,9 @@ type Event struct {
 	Step   string
 	Error  string
 	LogRef string // also on the failure's log line
+
+	// Refused marks a failure that was a refusal, and so spent no attempt.
+	Refused bool
+	// Partition is the key of an EventPartitionDown or EventPartitionUp.
+	Partition string
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sqsward/sqsward/worker/internal/lanes"
 	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
@@ -13,16 +14,22 @@ type place int
 const (
 	nowhere   place = iota // between two places, or gone
 	following              // behind the head of its FIFO group
-	waiting                // for a slot
+	waiting                // in its lane, for a slot
 	running
-	held    // failed during an outage, and kept for another try
-	delayed // until a set time
+	held     // in its lane, for a breaker to close or to try it again
+	resting  // refused, and to be tried again at a set time
+	delayed  // until a set time, for the store
+	isolated // for every other handler to end, as it may crash the process
+	places
 )
+
+type lane = lanes.Lane[*delivery]
 
 // delivery is a message in hand.
 type delivery struct {
 	Message
 	lease *lease.Lease
+	lane  *lane
 	place place
 	since time.Time // when it was received or, if that is later, when its first outage began
 	bytes int       // as received, whatever a handler does to the message
@@ -33,26 +40,31 @@ type delivery struct {
 	stuck    bool      // running long past that
 
 	failure       *attempt  // its last failure, if it is to be run again
-	notBefore     time.Time // held: its Retry-After; delayed: when to resume
-	resume        func()    // delayed
+	notBefore     time.Time // held: its Retry-After; resting, delayed: when to resume
+	resume        func()    // resting, delayed
 	postponements int
+	refusals      int
+	strikes       int     // refusals that the load does not explain
+	evidence      float64 // against it, from those
+	runsAlone     bool
 }
 
 // hand is the messages that a worker has received and not yet deleted or given back.
 type hand struct {
 	all   map[string]*delivery
 	bytes int
+	lanes *lanes.Set[*delivery]
 
-	waiting, held, delayed []*delivery // oldest first
-	running                int
-	stuck                  int
+	count    [places]int
+	stuck    int
+	timed    []*delivery // resting and delayed, soonest first
+	isolated []*delivery
 
-	groups    map[string][]*delivery // FIFO only: each group's head, then its followers
-	followers int
+	groups map[string][]*delivery // FIFO only: each group's head, then its followers
 }
 
-func newHand(fifo bool) hand {
-	h := hand{all: map[string]*delivery{}}
+func newHand(fifo bool, set *lanes.Set[*delivery]) hand {
+	h := hand{all: map[string]*delivery{}, lanes: set}
 	if fifo {
 		h.groups = map[string][]*delivery{}
 	}
@@ -60,8 +72,9 @@ func newHand(fifo bool) hand {
 }
 
 // take adds a delivery, and reports whether it is free to start.
-func (h *hand) take(d *delivery) bool {
+func (h *hand) take(d *delivery, partition string) bool {
 	h.all[d.ID] = d
+	d.lane = h.lanes.Join(partition, d.since)
 	d.bytes = d.size()
 	h.bytes += d.bytes
 	if h.groups == nil {
@@ -77,35 +90,55 @@ func (h *hand) take(d *delivery) bool {
 
 // move is the one way that a delivery changes place.
 func (h *hand) move(d *delivery, to place) {
+	if line := h.lineOf(d); line != nil {
+		*line = without(*line, d)
+	}
+	h.count[d.place]--
+	h.count[to]++
+	d.place = to
+	switch line := h.lineOf(d); {
+	case line == &h.timed:
+		i, _ := slices.BinarySearchFunc(h.timed, d.notBefore.Add(1), func(other *delivery, t time.Time) int { return other.notBefore.Compare(t) })
+		h.timed = slices.Insert(h.timed, i, d)
+	case line != nil:
+		*line = append(*line, d)
+	}
+}
+
+func (h *hand) lineOf(d *delivery) *[]*delivery {
 	switch d.place {
-	case following:
-		h.followers--
 	case waiting:
-		h.waiting = without(h.waiting, d)
-	case running:
-		h.running--
+		return &d.lane.Waiting
 	case held:
-		h.held = without(h.held, d)
-	case delayed:
-		h.delayed = without(h.delayed, d)
+		return &d.lane.Held
+	case resting, delayed:
+		return &h.timed
+	case isolated:
+		return &h.isolated
 	}
-	switch d.place = to; to {
-	case following:
-		h.followers++
-	case waiting:
-		h.waiting = append(h.waiting, d)
-	case running:
-		h.running++
-	case held:
-		h.held = append(h.held, d)
-	case delayed:
-		h.delayed = append(h.delayed, d)
+	return nil
+}
+
+// kept counts the messages that are in hand because the downstream is not taking them.
+func (h *hand) kept() int {
+	kept := h.count[held] + h.count[resting]
+	for _, l := range h.lanes.Active() {
+		if l.Open() {
+			kept += len(l.Waiting)
+		}
 	}
+	return kept
+}
+
+// isKept reports whether kept counts d.
+func (d *delivery) isKept() bool {
+	return d.place == held || d.place == resting || (d.place == waiting && d.lane.Open())
 }
 
 // drop removes a delivery, and returns the one that followed it in its group.
 func (h *hand) drop(d *delivery) (next *delivery) {
 	h.move(d, nowhere)
+	h.lanes.Leave(d.lane)
 	delete(h.all, d.ID)
 	h.bytes -= d.bytes
 	group := h.groups[d.GroupID]

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
-	"github.com/sqsward/sqsward/worker/internal/breaker"
+	"github.com/sqsward/sqsward/worker/internal/lanes"
 )
 
 // result is how a job ended.
@@ -20,22 +20,27 @@ const (
 	knownBad    // not run: another worker found it permanently bad
 	duplicate   // not run: its key is done
 	postponed   // not run: its key is in use, or the store is down
+	suspected   // not run: a worker died while running it
+	crashed     // not run: a worker died while running it alone
 )
 
 // job is one use of a slot.
 type job struct {
 	delivery *delivery // the engine's: not to be touched from the slot
 	message  Message
-	ticket   breaker.Ticket
+	call     lanes.Call
+	alone    bool // no other handler runs beside it
+	rerun    bool // it has failed before in this receive
 
 	mu     sync.Mutex
 	cancel context.CancelCauseFunc // set while a slot runs it
 	why    error                   // set once the engine has interrupted it
 
-	result   result
-	note     failure.Note      // failed, interrupted
-	skip     failure.SkipRange // knownBad
-	duration time.Duration
+	result    result
+	note      failure.Note      // failed, interrupted
+	skip      failure.SkipRange // knownBad
+	duration  time.Duration
+	unhealthy bool // failed, and so does the health check
 }
 
 // interrupt ends the job's context, now or as soon as it has one.

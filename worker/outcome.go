@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/worker/internal/decide"
 )
 
 const (
@@ -19,10 +20,11 @@ func (j *job) apply(e *engine) {
 		return // abandoned at the end of a stop
 	}
 	e.vacate(d)
-	if j.result == succeeded || j.result == failed {
+	if j.result != succeeded && j.result != failed {
+		e.lanes.Inconclusive(d.lane, j.call)
+	} else if !j.note.Refused {
 		e.gauge.Handled(j.duration)
-	} else {
-		e.breaker.Inconclusive(j.ticket)
+		e.noteJobLength(j.duration)
 	}
 	switch j.result {
 	case succeeded:
@@ -36,6 +38,10 @@ func (j *job) apply(e *engine) {
 	case knownBad:
 		e.memory.note(d.ID, history{skip: j.skip})
 		e.releaseBad(d)
+	case suspected:
+		e.isolate(d)
+	case crashed:
+		e.failForGood(d, newAttempt(j.note, 0, e.now))
 	case postponed:
 		e.postpone(d)
 	case interrupted:
@@ -44,7 +50,8 @@ func (j *job) apply(e *engine) {
 }
 
 func (e *engine) vacate(d *delivery) {
-	d.job = nil
+	e.lanes.End(d.lane, d.job.call)
+	d.job, e.runningAlone = nil, e.runningAlone && !d.job.alone
 	e.hand.move(d, nowhere)
 	if d.stuck {
 		d.stuck = false
@@ -64,25 +71,23 @@ func (e *engine) succeed(j *job) {
 	event.Duration = j.duration
 	e.emit(event)
 	e.finish(d)
-	if e.breaker.Succeeded(j.ticket, e.now) {
-		e.endOutage()
-	}
+	e.noteSuccess(j)
 }
 
 func (e *engine) fail(j *job) {
 	d, a := j.delivery, newAttempt(j.note, j.duration, e.now)
-	if a.class() == ClassDrop {
-		e.breaker.Inconclusive(j.ticket)
+	switch decide.AfterFailure(decide.Failure{
+		Drop: a.class() == ClassDrop, Permanent: a.class() == ClassPermanent, Refused: a.Refused,
+		Outage: e.noteFailure(j, a), LeaseLost: d.lease.Lost(),
+	}) {
+	case decide.Delete:
 		e.reportDrop(d, a)
 		e.finish(d)
-		return
-	}
-	switch {
-	case e.blameOutage(j, a):
-		e.hold(d, a)
-	case a.class() == ClassPermanent:
+	case decide.Hold:
+		e.hold(d, a, j.call.AtLimit())
+	case decide.FailForGood:
 		e.failForGood(d, a)
-	default:
+	case decide.Retry:
 		e.retry(d, a, max(e.Retry.withJitter(d.ReceiveCount), a.RetryAfter))
 	}
 }
@@ -104,7 +109,7 @@ func (e *engine) postpone(d *delivery) {
 	}
 	delay := min(firstPostponement<<min(d.postponements, 10), longestPostponement)
 	d.postponements++
-	e.delay(d, delay, func() { e.hand.move(d, waiting) })
+	e.delay(d, delay, func() { e.line(d) })
 }
 
 // retry gives a message back for its next attempt, if it has one left.

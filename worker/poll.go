@@ -55,9 +55,10 @@ type poll struct {
 	began      time.Time
 	idle       bool // the worker had nothing left to do when it began
 
-	messages []received
-	ended    time.Time
-	err      error
+	messages     []received
+	ended        time.Time
+	err          error
+	partitionErr error
 }
 
 func pollBackoff(failures int) time.Duration {
@@ -67,7 +68,7 @@ func pollBackoff(failures int) time.Duration {
 
 // poll opens as many polls as there is room for.
 func (e *engine) poll() {
-	if e.stop.begun || e.intakeBlocked() {
+	if e.stop.begun || !e.makeRoom() || e.intakeBlocked() {
 		return
 	}
 	if e.now.Before(e.polls.notBefore) {
@@ -83,26 +84,32 @@ func (e *engine) poll() {
 		}
 		p := e.newPoll(asked)
 		e.polls.open++
-		e.polls.openedAt = e.now
+		e.polls.openedAt, e.aside.nextPoll = e.now, e.now.Add(asidePollInterval)
 		e.polls.requested += p.asked
 		e.crew.run(func() {
 			p.messages, p.err = e.queue.receive(e.polls.ctx, p)
 			p.ended = time.Now()
+			p.partitionErr = e.runner.partition(p.messages)
 			e.post(p)
 		})
 	}
 }
 
 func (e *engine) intakeBlocked() bool {
-	unfinished := e.book.Len() - len(e.hand.all) + len(e.hand.delayed)
-	return unfinished > maxUnfinished+2*e.Concurrency || e.deletesBehind() || e.writesBehind() || e.awaitingStore() || e.cannotMakeRoom()
+	unfinished := e.book.Len() - len(e.hand.all) + e.hand.count[delayed]
+	return unfinished > maxUnfinished+2*e.Concurrency || e.deletesBehind() || e.writesBehind() || e.awaitingStore() || e.isolating()
 }
 
 func (e *engine) need() intake.Need {
-	waiting := len(e.hand.waiting) + e.hand.followers
+	inLine := e.waitingForSlots()
+	waiting := inLine + e.hand.count[following]
 	need := intake.Need{Bytes: e.MaxBytes - e.hand.bytes}
+	if e.aside.on {
+		need.Room = e.asideRoom()
+		return need
+	}
 	if e.breaker.Tripped() {
-		need.Room = min(e.breaker.Fresh(), e.slots-e.hand.running) - len(e.hand.waiting)
+		need.Room = min(e.breaker.Fresh(), e.slots-e.hand.count[running]) - inLine
 		need.Bytes = max(need.Bytes, 1) // held messages must not crowd out the trial that would free them
 		return need
 	}
@@ -111,7 +118,10 @@ func (e *engine) need() intake.Need {
 	}
 	need.Prefetch = e.gauge.Prefetch(e.slots)
 	// Followers cannot fill a free slot, so a few batches of them do not stop intake.
-	need.Room = e.slots + need.Prefetch - e.hand.running - max(len(e.hand.waiting), waiting-(maxBatch-1)*e.slots)
+	need.Room = e.slots + need.Prefetch - e.hand.count[running] - max(inLine, waiting-(maxBatch-1)*e.slots)
+	if e.lanes.Limit.Full() {
+		need.Room++ // or a message that is always refused would be the only probe
+	}
 	if e.limiter != nil {
 		soon := max(1, int(e.RateLimit/2))
 		need.Room, need.Prefetch = min(need.Room, soon-waiting), min(need.Prefetch, soon)
@@ -191,6 +201,9 @@ func (e *engine) pollFailed(p *poll) {
 
 // admit takes a poll's messages in hand.
 func (e *engine) admit(p *poll) {
+	if p.partitionErr != nil {
+		e.logTrouble(&e.userLog, "Partition panicked; the message has no partition", p.partitionErr)
+	}
 	heads := make([]*delivery, 0, len(p.messages))
 	for i := range p.messages {
 		m := p.messages[i].Message
@@ -207,7 +220,7 @@ func (e *engine) admit(p *poll) {
 			e.book.Delete(l, e.now)
 			e.emit(m.event(EventDuplicate))
 		default:
-			if d = (&delivery{Message: m, lease: l, since: e.now}); e.hand.take(d) {
+			if d = (&delivery{Message: m, lease: l, since: e.now}); e.hand.take(d, p.messages[i].partition) {
 				heads = append(heads, d)
 			}
 		}

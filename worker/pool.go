@@ -13,6 +13,7 @@ type Pool struct {
 
 	mu          sync.Mutex
 	members     []*member
+	endpoints   map[string]*endpoint
 	running     int
 	accountedAt time.Time
 }
@@ -29,6 +30,22 @@ type Share struct {
 
 // NewPool returns a pool of that many slots.
 func NewPool(size int) *Pool { return &Pool{size: size} }
+
+// endpoint is shared with the pool's other workers that give the same name. The pool may be nil.
+func (p *Pool) endpoint(name string) *endpoint {
+	if p == nil || name == "" {
+		return &endpoint{}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.endpoints[name] == nil {
+		if p.endpoints == nil {
+			p.endpoints = map[string]*endpoint{}
+		}
+		p.endpoints[name] = &endpoint{}
+	}
+	return p.endpoints[name]
+}
 
 // member is one worker's account with a pool. The pool's lock guards it.
 type member struct {

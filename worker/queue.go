@@ -131,7 +131,8 @@ func (q *queue) convert(out *sqs.ReceiveMessageOutput) ([]received, error) {
 // received is a message as a poll brings it.
 type received struct {
 	Message
-	handle string
+	handle    string
+	partition string
 }
 
 // The SDK would copy each body to check it, and the worker has its own copy.

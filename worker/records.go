@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -57,25 +58,57 @@ func (r *records) observe(err error) error {
 	return err
 }
 
-// skipRange is the receives at which no worker is to run m. In doubt there are none.
-func (r *records) skipRange(ctx context.Context, m *Message) failure.SkipRange {
+// read gives a message's record, which is empty if it has none. If the store
+// does not say in time, known is false.
+func (r *records) read(ctx context.Context, messageID string) (record failure.Record, known bool) {
 	if r.failing(time.Now()) {
-		return failure.SkipRange{}
+		return record, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
-	key := failure.Key(m.ID)
+	key := failure.Key(messageID)
 	items, err := r.store.Load(ctx, key)
 	if item, ok := items[key]; r.observe(err) == nil && ok {
-		if record, err := failure.Decode(item.Value); err == nil {
-			return record.Skip
-		}
+		record, err = failure.Decode(item.Value)
 	}
-	return failure.SkipRange{}
+	return record, err == nil
+}
+
+// of is the record of one attempt.
+func (r *records) of(m *Message, a *attempt) failure.Record {
+	return failure.Record{
+		MessageID: m.ID, Queue: m.Queue, SentAt: m.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.skip,
+		Attempts: []failure.Attempt{{
+			Time: a.at.UTC(), ReceiveCount: m.ReceiveCount,
+			Class: a.Class, Cause: a.Cause, Phase: string(a.phase), Step: a.Step,
+			Error: a.Err.Error(), Detail: a.Detail, Host: r.host, LogRef: a.ref,
+			TraceID: cmp.Or(a.TraceID, failure.TraceID(m.Attributes["traceparent"].Value, m.TraceHeader)),
+		}},
+	}
 }
 
 // write adds the one attempt in news to the message's record.
 func (r *records) write(ctx context.Context, news failure.Record) error {
+	// A first failure has nothing to add to.
+	return r.update(ctx, news.MessageID, news.Last().ReceiveCount > 1, func(old failure.Record) failure.Record {
+		if len(old.Attempts) == 0 {
+			return news
+		}
+		old.Add(news.Last())
+		old.Skip, old.Checkpoint = news.Skip, cmp.Or(news.Checkpoint, old.Checkpoint)
+		return old
+	})
+}
+
+// withdraw takes an attempt off the message's record.
+func (r *records) withdraw(ctx context.Context, messageID, ref string) error {
+	return r.update(ctx, messageID, true, func(old failure.Record) failure.Record {
+		old.Attempts = slices.DeleteFunc(old.Attempts, func(a failure.Attempt) bool { return a.LogRef == ref })
+		return old
+	})
+}
+
+func (r *records) update(ctx context.Context, messageID string, mayExist bool, change func(failure.Record) failure.Record) error {
 	select {
 	case r.turns <- struct{}{}:
 		defer func() { <-r.turns }()
@@ -84,31 +117,36 @@ func (r *records) write(ctx context.Context, news failure.Record) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	return r.observe(r.merge(ctx, news))
+	err := r.swap(ctx, failure.Key(messageID), mayExist, change)
+	if errors.Is(err, failure.ErrNewerFormat) {
+		return err // the store itself is well
+	}
+	return r.observe(err)
 }
 
-func (r *records) merge(ctx context.Context, news failure.Record) error {
-	key := failure.Key(news.MessageID)
+func (r *records) swap(ctx context.Context, key string, mayExist bool, change func(failure.Record) failure.Record) error {
 	for try := range maxSwaps {
-		record, revision := news, ""
-		if try > 0 || news.Last().ReceiveCount > 1 { // a first failure has nothing to add to
+		var old Item
+		if try > 0 || mayExist {
 			items, err := r.store.Load(ctx, key)
 			if err != nil {
 				return err
 			}
-			revision = items[key].Revision
-			if old, err := failure.Decode(items[key].Value); err == nil {
-				old.Add(news.Last())
-				old.Skip, old.Checkpoint = news.Skip, cmp.Or(news.Checkpoint, old.Checkpoint)
-				record = old
-			}
+			old = items[key]
 		}
-		value, err := record.Encode()
-		if err != nil {
+		record, err := failure.Decode(old.Value) // one that is damaged is replaced
+		if errors.Is(err, failure.ErrNewerFormat) {
 			return err
 		}
-		next := Item{Value: value, Revision: rand.Text(), Expires: time.Now().Add(failure.Retention)}
-		if stored, err := r.store.Swap(ctx, key, revision, next); stored || err != nil {
+		record = change(record)
+		next := Item{Revision: rand.Text(), Expires: time.Now().Add(failure.Retention)}
+		if len(record.Attempts) == 0 {
+			next.Expires = time.Now().Add(-time.Hour)
+		}
+		if next.Value, err = record.Encode(); err != nil {
+			return err
+		}
+		if stored, err := r.store.Swap(ctx, key, old.Revision, next); stored || err != nil {
 			return err
 		}
 	}
@@ -135,15 +173,7 @@ func (e *engine) record(d *delivery, a *attempt, written func()) {
 		done(errStoreBehind)
 		return
 	}
-	news := failure.Record{
-		MessageID: d.ID, Queue: d.Queue, SentAt: d.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.skip,
-		Attempts: []failure.Attempt{{
-			Time: a.at.UTC(), ReceiveCount: d.ReceiveCount,
-			Class: a.Class, Cause: a.Cause, Phase: string(a.phase), Step: a.Step,
-			Error: a.Err.Error(), Detail: a.Detail, Host: r.host, LogRef: a.ref,
-			TraceID: cmp.Or(a.TraceID, failure.TraceID(d.Attributes["traceparent"].Value, d.TraceHeader)),
-		}},
-	}
+	news := r.of(&d.Message, a)
 	e.writes++
 	e.inBackground(func() error { return r.write(e.calls, news) }, func(err error) {
 		e.writes--

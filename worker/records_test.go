@@ -94,8 +94,10 @@ func TestBodiesAndSecretsStayOutOfLogsAndRecords(t *testing.T) {
 func TestFirstTimeSuccessCostsNoStoreCall(t *testing.T) {
 	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 		var calls atomic.Int64
-		r.SendN(100)
 		r.start(worker.Config{Store: watchedStore{memory.New(), func(context.Context) error { calls.Add(1); return nil }}})
+		time.Sleep(time.Second)
+		calls.Store(0) // it has joined the board
+		r.SendN(100)
 		r.awaitEmpty(time.Second)
 		want(t, "store calls", calls.Load(), 0)
 	})

@@ -31,6 +31,7 @@ type attempt struct {
 	skip    failure.SkipRange
 	retryIn time.Duration
 	held    bool
+	repeat  bool // a refusal after the first of this receive, which is on record
 }
 
 func newAttempt(note failure.Note, duration time.Duration, now time.Time) *attempt {
@@ -48,6 +49,7 @@ func (a *attempt) event(d *delivery, kind EventKind) Event {
 	event := d.event(kind)
 	event.Duration, event.Phase, event.LogRef = a.duration, a.phase, a.ref
 	event.Class, event.Cause, event.Step, event.Error = a.class(), a.Cause, a.Step, a.Err.Error()
+	event.Refused = a.Refused && a.held
 	return event
 }
 
@@ -63,7 +65,9 @@ func (e *engine) reportFailure(d *delivery, a *attempt, written func()) {
 		e.emit(event)
 	}
 	a.Stuck = nil
-	e.record(d, a, written)
+	if !a.repeat {
+		e.record(d, a, written)
+	}
 }
 
 func (e *engine) logFailure(d *delivery, a *attempt) {
@@ -81,6 +85,10 @@ func (e *engine) logFailure(d *delivery, a *attempt) {
 		e.log.Error("message failed for good; it will not be run again", fields...)
 	case a.phase != PhaseRetrying:
 		e.log.Error("message failed for good; SQS will dead-letter it", fields...)
+	case a.repeat:
+		e.log.Debug("message refused again", fields...)
+	case a.held && a.Refused:
+		e.log.Info("message refused; it will be tried again without spending an attempt", fields...)
 	case a.held:
 		e.log.Info("message failed; kept for another try, in case of an outage", fields...)
 	default:
@@ -98,7 +106,7 @@ func (e *engine) explainUnrun(d *delivery, why error) {
 	if a == nil {
 		a = newAttempt(interruption(why), 0, e.now)
 	}
-	a.phase = PhaseFinal
+	a.phase, a.held, a.repeat = PhaseFinal, false, false
 	e.reportFailure(d, a, nil)
 }
 
@@ -120,6 +128,25 @@ func (e *engine) emitCall(operation string, duration time.Duration, err error) {
 }
 
 func (e *engine) debugging() bool { return e.log.Enabled(e.calls, slog.LevelDebug) }
+
+// limitLog keeps a limit that moves all the time from flooding the log.
+type limitLog struct {
+	loggedAt time.Time
+	limit    int // 0 while it is not known to be below Concurrency
+}
+
+func (e *engine) logLimit() {
+	limit, last := e.lanes.Limit.Limit(), e.limitLog
+	switch {
+	case e.now.Sub(last.loggedAt) < troubleInterval || e.breaker.Tripped():
+	case limit == e.Concurrency && last.limit != 0:
+		e.log.Info("the handler takes the full concurrency again", "limit", limit)
+		e.limitLog = limitLog{loggedAt: e.now}
+	case limit < e.Concurrency && (last.limit == 0 || limit > last.limit*5/4+1 || limit < last.limit*3/4-1):
+		e.log.Info("the handler is refusing calls or timing out, so fewer run at once", "limit", limit, "concurrency", e.Concurrency)
+		e.limitLog = limitLog{loggedAt: e.now, limit: limit}
+	}
+}
 
 // troubleInterval is the least time between two log lines about one trouble.
 const troubleInterval = time.Minute
@@ -150,4 +177,8 @@ func (t *troubleLog) succeeded(log *slog.Logger, message string) {
 		t.owed = false
 		log.Info(message)
 	}
+}
+
+func (e *engine) safeText(err error) string {
+	return failure.Cap(e.runner.redactor.Clean(err.Error(), nil), failure.MaxError)
 }

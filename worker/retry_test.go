@@ -121,7 +121,7 @@ func TestErrorsGetTheirClassAndCause(t *testing.T) {
 		"not ruled":    {worker.Config{Handler: fails(errBusy), Classify: func(error) worker.Class { return "" }}, "transient http-503"},
 		"timeout":      {worker.Config{Handler: takes(time.Hour), DefaultClass: worker.ClassPermanent}, "transient timeout"},
 		"refused":      {worker.Config{Handler: fails(&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED})}, "transient connection-refused"},
-		"no host":      {worker.Config{Handler: fails(&net.DNSError{IsNotFound: true})}, "permanent no-such-host"},
+		"no host":      {worker.Config{Handler: fails(&net.DNSError{IsNotFound: true})}, "transient no-such-host"},
 		"dns":          {worker.Config{Handler: fails(&net.DNSError{IsTemporary: true})}, "transient dns"},
 		"throttled":    {worker.Config{Handler: fails(&smithy.GenericAPIError{Code: "ThrottlingException"})}, "transient throttled"},
 		"panic":        {worker.Config{Handler: func(context.Context, *worker.Message) error { panic("boom") }}, "defect panic"},

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,9 @@ var (
 	errShutdown  = WithCause(errors.New("the worker stopped before the message was finished"), "shutdown")
 )
 
+// maxPartitionKey is twice as long as a group id can be.
+const maxPartitionKey = 256
+
 // runner does a job's work. Unlike the engine, it is shared by every slot.
 type runner struct {
 	base       context.Context // has the values of Run's context, but does not end with it
@@ -27,8 +31,10 @@ type runner struct {
 	timeout    time.Duration
 	classifier classifier
 	redactor   failure.Redactor
-	records    *records // nil without a store
-	claims     *claims  // nil without idempotency
+	health     healthCheck
+	keyOf      func(*Message) string // nil if there are no partitions
+	records    *records              // nil without a store
+	claims     *claims               // nil without idempotency
 }
 
 func newRunner(ctx, calls context.Context, config Config, queue queueinfo.Address, log *slog.Logger) *runner {
@@ -36,10 +42,17 @@ func newRunner(ctx, calls context.Context, config Config, queue queueinfo.Addres
 		prepare:    config.Prepare,
 		handler:    config.Handler,
 		timeout:    config.Timeout,
-		classifier: classifier{override: config.Classify, fallback: config.DefaultClass},
+		classifier: classifier{override: config.Classify, fallback: config.DefaultClass, noRefusals: config.Throttle.Disabled},
+		keyOf:      config.Partition,
 		redactor:   failure.Redactor{Patterns: config.Redact},
 	}
 	r.base = context.WithValue(context.WithoutCancel(ctx), classifierKey{}, r.classifier)
+	if r.keyOf == nil && !queue.FIFO() && !config.Throttle.Disabled {
+		r.keyOf = func(m *Message) string { return m.GroupID }
+	}
+	if !config.Breaker.Disabled {
+		r.health.ctx, r.health.check = calls, config.Breaker.Health
+	}
 	if config.Store != nil {
 		r.records = newRecords(config.Store)
 	}
@@ -56,17 +69,18 @@ func (r *runner) run(slot context.Context, j *job) {
 	j.note = goexitNote // stands if nothing below returns
 
 	if r.records != nil && j.message.ReceiveCount > 1 {
-		if j.skip = r.records.skipRange(slot, &j.message); j.skip.Covers(j.message.ReceiveCount) {
-			j.result = knownBad
+		run, after := r.checkPast(slot, j)
+		if !run {
 			return
 		}
+		defer after()
 	}
 	ctx, cancel := context.WithTimeout(slot, r.timeout)
 	defer cancel()
 	err := protect(func() error { return r.process(ctx, &j.message) })
 	switch {
 	case err == nil:
-		j.result = succeeded
+		j.result, j.note = succeeded, failure.Note{}
 	case errors.Is(err, errKeyDone):
 		j.result = duplicate
 	case errors.Is(err, errKeyBusy):
@@ -77,7 +91,23 @@ func (r *runner) run(slot context.Context, j *job) {
 		j.result, j.note = interrupted, r.cutShort(errClaimLost, err, &j.message)
 	default:
 		j.note = r.diagnose(ctx, err, &j.message)
+		j.unhealthy = !j.note.Refused && mayBeOutage(j.note) && r.health.fails(slot)
 	}
+}
+
+// partition gives each message its key. It runs the user's code.
+func (r *runner) partition(messages []received) (panicked error) {
+	if r.keyOf == nil {
+		return nil
+	}
+	for i := range messages {
+		m := messages[i].Message
+		panicked = cmp.Or(panicked, protect(func() error {
+			messages[i].partition = failure.Cap(r.keyOf(&m), maxPartitionKey)
+			return nil
+		}))
+	}
+	return panicked
 }
 
 func (r *runner) process(ctx context.Context, m *Message) error {
@@ -96,8 +126,8 @@ func (r *runner) process(ctx context.Context, m *Message) error {
 // runs the user's code, in Classify and in Error methods, so it may panic too.
 func (r *runner) diagnose(ctx context.Context, err error, m *Message) (note failure.Note) {
 	describe := func(c classifier) error {
-		if class := Class(failure.Notes(err).Class); ctx.Err() != nil && (class == "" || class == ClassTransient) {
-			err = &failure.Note{Err: fmt.Errorf("no result within %v: %w", r.timeout, err), Class: string(ClassTransient), Cause: "timeout"}
+		if ctx.Err() != nil && timeoutExplains(err) {
+			err = timedOut(fmt.Errorf("no result within %v: %w", r.timeout, err))
 		}
 		note = r.redact(c.diagnose(err), m.Body)
 		return nil

@@ -19,6 +19,15 @@ type Status struct {
 	InFlight int // messages received and not yet deleted or given back
 	Breaker  BreakerState
 
+	// Limit is how many handlers may run at once: Concurrency, or less while the
+	// handler refuses calls or times out under load.
+	Limit int
+	// Held counts the messages that are kept in hand to be tried later, because
+	// they were refused or a breaker is open.
+	Held int
+	// PartitionsDown counts the partitions whose messages are being held.
+	PartitionsDown int
+
 	// WhyStalled says why the worker cannot do its own job, as when polls have
 	// failed for two minutes. A downstream outage leaves it empty, because a
 	// restart would not help.
@@ -52,10 +61,16 @@ func (s *failureStreak) stalls(now time.Time) bool {
 }
 
 func (e *engine) status() Status {
-	s := Status{Queue: e.address.Name, Running: e.hand.running, InFlight: e.book.Len(), Breaker: BreakerClosed}
+	s := Status{Queue: e.address.Name, Running: e.hand.count[running], InFlight: e.book.Len(), Breaker: BreakerClosed}
+	s.Limit, s.Held = e.lanes.Limit.Limit(), e.hand.kept()
+	for _, l := range e.lanes.Active() {
+		if l.Open() {
+			s.PartitionsDown++
+		}
+	}
 	if e.outage.reason != "" {
 		s.Breaker = BreakerOpen
-		if e.breaker.Fresh() > 0 || (e.outage.tried && e.hand.running > 0) {
+		if e.breaker.Fresh() > 0 || (e.outage.tried && e.hand.count[running] > 0) {
 			s.Breaker = BreakerHalfOpen
 		}
 	}
@@ -72,6 +87,8 @@ func (e *engine) status() Status {
 		s.WhyNotReady = "stopping"
 	case s.WhyStalled != "":
 		s.WhyNotReady = s.WhyStalled
+	case e.aside.on:
+		s.WhyNotReady = "this worker's handler is failing, so it is leaving the queue to the others"
 	case e.outage.reason != "":
 		s.WhyNotReady = e.outage.reason
 	case e.awaitingStore():

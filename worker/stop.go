@@ -44,13 +44,13 @@ func (e *engine) mayStart() bool {
 }
 
 func (e *engine) shutDown() error {
-	quiet := func() bool { return e.polls.open == 0 && e.hand.running == 0 }
+	quiet := func() bool { return e.polls.open == 0 && e.hand.count[running] == 0 }
 	if !quiet() {
 		e.log.Info("stopping: waiting for running handlers, and for open polls, which SQS may yet hand a message",
-			"handlers", e.hand.running, "polls", e.polls.open, "poll_wait", e.PollWait, "grace", e.ShutdownTimeout)
+			"handlers", e.hand.count[running], "polls", e.polls.open, "poll_wait", e.PollWait, "grace", e.ShutdownTimeout)
 	}
 	e.book.Hurry = true
-	e.stage(e.ShutdownTimeout, func() bool { return quiet() && (len(e.hand.waiting) == 0 || !e.mayStart()) })
+	e.stage(e.ShutdownTimeout, func() bool { return quiet() && (e.waitingForSlots() == 0 || !e.mayStart()) })
 
 	e.cutShort()
 	e.stage(interruptPatience, quiet)
@@ -60,9 +60,11 @@ func (e *engine) shutDown() error {
 	e.stage(claimsPatience, quiet)
 
 	// Only now, or our own polls would take back what we release.
-	abandoned := e.hand.running
+	abandoned := e.hand.count[running]
 	e.releaseAll()
+	e.leaveBoard()
 	e.stage(flushPatience, func() bool { return e.book.Len() == 0 && e.writes == 0 })
+	e.stage(min(lastVisitPatience, time.Until(e.stop.deadline)), func() bool { return !e.visits.visiting })
 
 	if e.writes > 0 {
 		e.log.Warn("stopping without some failure records, as the store has not answered", "records", e.writes)
@@ -88,8 +90,8 @@ func (e *engine) stage(patience time.Duration, done func() bool) {
 func (e *engine) cutShort() {
 	e.stop.cutoff = e.now
 	e.polls.abort()
-	if e.hand.running > 0 {
-		e.log.Warn("the grace is over: cancelling handlers", "handlers", e.hand.running)
+	if e.hand.count[running] > 0 {
+		e.log.Warn("the grace is over: cancelling handlers", "handlers", e.hand.count[running])
 	}
 	for _, d := range e.hand.all {
 		if d.place == running {
@@ -99,7 +101,7 @@ func (e *engine) cutShort() {
 }
 
 func (e *engine) releaseAll() {
-	e.book.Recall(e.now)
+	e.book.Recall(e.now, nil)
 	for _, d := range slices.Collect(maps.Values(e.hand.all)) {
 		if d.place == running {
 			e.vacate(d)

@@ -21,6 +21,8 @@ type Note struct {
 	Invalid     bool // the message was refused before any handler saw it
 	Deployment  bool // permanent, yet more often a bad deploy than a bad message
 	Unreachable bool // the downstream could not be reached at all
+	Refused     bool // the downstream said "not now", which says nothing of the message
+	TimedOut    bool
 
 	Step       string
 	Checkpoint string  // the store key of the workflow that failed
@@ -58,12 +60,13 @@ func Notes(err error) Note {
 func (n *Note) inherit(inner *Note) {
 	if n.Class == "" {
 		// These qualify a class, so whoever overrides the class overrides them.
-		n.Class, n.Deployment, n.Unreachable = inner.Class, inner.Deployment, inner.Unreachable
+		n.Class, n.Deployment, n.Unreachable, n.Refused = inner.Class, inner.Deployment, inner.Unreachable, inner.Refused
 	}
 	keep(&n.Cause, inner.Cause)
 	keep(&n.Detail, inner.Detail)
 	keep(&n.TraceID, inner.TraceID)
 	keep(&n.RetryAfter, inner.RetryAfter)
+	keep(&n.TimedOut, inner.TimedOut)
 	keep(&n.Invalid, inner.Invalid)
 	keep(&n.Step, inner.Step)
 	keep(&n.Checkpoint, inner.Checkpoint)

@@ -2,12 +2,16 @@ package failure
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 )
 
 const formatVersion = 1
+
+// ErrNewerFormat marks a record that a later release wrote, which must be left alone.
+var ErrNewerFormat = errors.New("upgrade it")
 
 // Retention outlasts the 14 days that a FIFO message can spend in its source
 // queue and the 14 more in the dead-letter queue.
@@ -92,7 +96,7 @@ func Decode(data []byte) (Record, error) {
 	var r Record
 	switch err := json.Unmarshal(data, &r); {
 	case r.Version > formatVersion:
-		return Record{}, fmt.Errorf("failure record has format %d and this sqsward reads up to %d; upgrade it", r.Version, formatVersion)
+		return Record{}, fmt.Errorf("failure record has format %d and this sqsward reads up to %d; %w", r.Version, formatVersion, ErrNewerFormat)
 	case err != nil:
 		return Record{}, fmt.Errorf("failure record is damaged: %w", err)
 	case len(r.Attempts) == 0:

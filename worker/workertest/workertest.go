@@ -27,7 +27,8 @@ type Queue struct {
 	MaxReceives int
 	FIFO        bool
 	// KeepDelays waits out each backoff and leaves the breaker on, which suits
-	// testing/synctest. Otherwise retries come at once and the breaker is off.
+	// testing/synctest. Otherwise retries come at once, the breaker is off, and a
+	// refusal spends an attempt like any other transient failure.
 	KeepDelays bool
 }
 
@@ -83,7 +84,7 @@ func Run(ctx context.Context, config worker.Config, queue Queue) ([]Outcome, err
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	client := sqs.NewFromConfig(emu.AWSConfig())
 	if !queue.KeepDelays {
-		config.Breaker.Disabled = true
+		config.Breaker.Disabled, config.Throttle.Disabled = true, true
 		client = sqs.NewFromConfig(emu.AWSConfig(), sqs.WithAPIOptions(skipDelays))
 	}
 	w, err := worker.New(client, config)

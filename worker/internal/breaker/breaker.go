@@ -22,6 +22,8 @@ const (
 
 	firstSample   = 8
 	largestSample = 100
+	// A refusal says nothing of the message, so there is less to learn from others.
+	largestRefusedSample = firstSample
 
 	// After an outage a sixteenth of the slots open, and twice as many at each step.
 	slowStartSteps = 4
@@ -48,6 +50,7 @@ type Breaker struct {
 	tripped      bool
 	trippedAfter Ticket // later calls are trials
 	lasted       bool   // the outage has outlived its first round of trials
+	refusing     bool   // the last failure was a refusal
 	cooldown     time.Duration
 	nextRound    time.Time
 	sample       int
@@ -92,15 +95,22 @@ func (b *Breaker) Next(now time.Time) time.Time {
 	return time.Time{}
 }
 
-// Start notes that a handler call begins.
-func (b *Breaker) Start(rerun bool) Ticket {
+// Issue names a call that begins.
+func (b *Breaker) Issue() Ticket {
+	b.issued++
+	return b.issued
+}
+
+// Follow notes a call that another breaker has named.
+func (b *Breaker) Follow(call Ticket) { b.issued = call }
+
+// Spend uses up one of the round's trials, if there is a round.
+func (b *Breaker) Spend(rerun bool) {
 	if rerun {
 		b.rerun = false
 	} else if b.fresh > 0 {
 		b.fresh--
 	}
-	b.issued++
-	return b.issued
 }
 
 // Succeeded reports whether this success closed the breaker. A call that began
@@ -125,10 +135,22 @@ type Failure struct {
 	Call        Ticket
 	FirstCall   Ticket // the message's first call that failed
 	Unreachable bool
+	Refused     bool
+	RetryAfter  time.Duration
 }
 
 // Failed reports whether this failure tripped the breaker.
 func (b *Breaker) Failed(f Failure, now time.Time) (tripped bool) {
+	tripped = b.count(f, now)
+	if b.refusing = f.Refused; b.refusing && b.tripped {
+		if asked := now.Add(min(f.RetryAfter, longestCooldown)); asked.After(b.nextRound) {
+			b.nextRound = asked
+		}
+	}
+	return tripped
+}
+
+func (b *Breaker) count(f Failure, now time.Time) (tripped bool) {
 	// A message that failed while later ones succeeded is itself the suspect.
 	suspect := f.FirstCall < b.newestSuccess
 	if b.tripped || (suspect && !f.Unreachable) {
@@ -175,9 +197,15 @@ func (b *Breaker) StartRound(now time.Time) {
 	if b.fresh == 0 {
 		b.sample = min(max(2*b.sample, firstSample), largestSample)
 	}
+	if b.refusing {
+		b.sample = min(b.sample, largestRefusedSample)
+	}
 	b.fresh, b.rerun = b.sample, true
 	b.rest(now)
 }
+
+// Hasten makes the next round due now.
+func (b *Breaker) Hasten(now time.Time) { b.nextRound, b.cooldown = now, firstCooldown }
 
 // Postpone puts a round off because a check found the downstream still out.
 // Checks are cheap, so the cool-down does not grow.

@@ -8,8 +8,13 @@ import (
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
+func start(b *Breaker) Ticket {
+	b.Spend(false)
+	return b.Issue()
+}
+
 func fail(b *Breaker, id string) bool {
-	call := b.Start(false)
+	call := start(b)
 	return b.Failed(Failure{MessageID: id, Call: call, FirstCall: call}, epoch)
 }
 
@@ -35,18 +40,18 @@ func TestOnlyDifferentMessagesCount(t *testing.T) {
 
 func TestSuspectsDoNotCount(t *testing.T) {
 	b := New(1)
-	first := b.Start(false)
-	b.Succeeded(b.Start(false), epoch)
-	if b.Failed(Failure{MessageID: "m", Call: b.Start(false), FirstCall: first}, epoch) {
+	first := start(b)
+	b.Succeeded(start(b), epoch)
+	if b.Failed(Failure{MessageID: "m", Call: start(b), FirstCall: first}, epoch) {
 		t.Error("a message that failed while another succeeded tripped the breaker")
 	}
 }
 
 func TestSuccessFromBeforeTheOutageDoesNotCloseIt(t *testing.T) {
 	b := New(5)
-	early := b.Start(false)
+	early := start(b)
 	trip(t, b)
-	if b.Succeeded(early, epoch) || !b.Succeeded(b.Start(false), epoch) {
+	if b.Succeeded(early, epoch) || !b.Succeeded(start(b), epoch) {
 		t.Error("want the later success to close it, and only that")
 	}
 }
@@ -76,7 +81,7 @@ func TestFalseAlarmsRaiseTheThresholdForAWhile(t *testing.T) {
 		if got := trip(t, b); got != want {
 			t.Errorf("tripped after %d failures, want %d", got, want)
 		}
-		b.Succeeded(b.Start(false), epoch)
+		b.Succeeded(start(b), epoch)
 	}
 	if got := b.runNeeded(epoch.Add(5 * time.Minute)); got != 5 {
 		t.Errorf("five minutes later the threshold is %d", got)
@@ -88,7 +93,7 @@ func TestRealOutageLeavesTheThresholdAlone(t *testing.T) {
 	trip(t, b)
 	b.StartRound(epoch)
 	b.StartRound(epoch)
-	b.Succeeded(b.Start(false), epoch)
+	b.Succeeded(start(b), epoch)
 	if got := trip(t, b); got != 5 {
 		t.Errorf("tripped after %d failures, want 5", got)
 	}

@@ -66,15 +66,15 @@ func (b *Book) Hide(l *Lease, until, now time.Time) {
 
 // Park hides a message like Hide, but keeps its receipt so that Recall can
 // bring it back sooner, though not before earliest.
-func (b *Book) Park(l *Lease, until, earliest, now time.Time) {
+func (b *Book) Park(l *Lease, partition string, until, earliest, now time.Time) {
 	b.Hide(l, later(until, earliest), now)
-	l.recallAt = later(earliest, now)
+	l.recallAt, l.partition = later(earliest, now), partition
 }
 
-// Recall brings back every parked message.
-func (b *Book) Recall(now time.Time) {
+// Recall brings back the parked messages of all partitions but those to leave.
+func (b *Book) Recall(now time.Time, leave map[string]bool) {
 	for _, l := range b.leases {
-		if !l.recallAt.IsZero() {
+		if !l.recallAt.IsZero() && !leave[l.partition] {
 			b.Hide(l, l.recallAt, now)
 		}
 	}

@@ -144,14 +144,16 @@ func TestDuplicateOfAFinishedMessageIsDeletedByItsNewHandle(t *testing.T) {
 
 func TestParkedMessageIsRecalledNoSoonerThanItAsked(t *testing.T) {
 	d := newDriver()
-	d.Park(d.receive("1", "a"), epoch.Add(15*time.Minute), epoch.Add(time.Minute), d.now)
+	d.Park(d.receive("1", "a"), "tenant", epoch.Add(15*time.Minute), epoch.Add(time.Minute), d.now)
 	d.runFor(20 * time.Second)
 	if d.Len() != 0 {
 		t.Errorf("a parked message counts as in flight")
 	}
-	d.Recall(d.now)
+	d.Recall(d.now, map[string]bool{"tenant": true})
+	d.runFor(time.Second)
+	d.Recall(d.now, nil)
 	d.runFor(time.Hour)
-	d.wantCalls(t, "10ms a=900", "20.01s a=40")
+	d.wantCalls(t, "10ms a=900", "21.01s a=39")
 }
 
 func TestNoLeaseOutlastsTwelveHours(t *testing.T) {

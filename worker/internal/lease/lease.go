@@ -33,12 +33,13 @@ type Receipt struct {
 type Lease struct {
 	Receipt
 
-	intent   intent
-	until    time.Time // hide: when to reappear; remove: when to give up
-	recallAt time.Time // set while parked: the earliest that it may come back
-	expires  time.Time // when SQS may deliver it to someone else
-	lost     bool
-	capped   bool // extended as far as SQS allows
+	intent    intent
+	until     time.Time // hide: when to reappear; remove: when to give up
+	recallAt  time.Time // set while parked: the earliest that it may come back
+	partition string    // set while parked
+	expires   time.Time // when SQS may deliver it to someone else
+	lost      bool
+	capped    bool // extended as far as SQS allows
 
 	// One request per receipt at a time: a late heartbeat would otherwise
 	// overwrite the backoff sent after it.
