@@ -16,11 +16,12 @@ type Classify struct {
 
 // Rule matches a failure that meets every condition it states.
 type Rule struct {
-	Status   []Range `key:"status" help:"HTTP statuses, such as 409, 500-503 or 4xx."`
-	ExitCode []Range `key:"exit_code" help:"Exit codes, such as 2 or 64-78."`
-	Pattern  string  `key:"pattern" help:"Regular expression sought in the error, the start of the answer and the end of stderr."`
-	Class    string  `key:"class" enum:"transient,permanent,defect,unknown,drop" help:"Class to give the failure; drop deletes the message."`
-	Cause    string  `key:"cause" help:"Short name by which these dead letters are grouped."`
+	Status    []Range `key:"status" help:"HTTP statuses, such as 409, 500-503 or 4xx."`
+	ExitCode  []Range `key:"exit_code" help:"Exit codes, such as 2 or 64-78."`
+	Pattern   string  `key:"pattern" help:"Regular expression sought in the error, the start of the answer and the end of stderr."`
+	Class     string  `key:"class" enum:"transient,permanent,defect,unknown,drop" help:"Class to give the failure; drop deletes the message."`
+	Cause     string  `key:"cause" help:"Short name by which these dead letters are grouped."`
+	Throttled bool    `key:"throttled" help:"Treat the failure as a refusal, like 429: it is transient and spends no attempt."`
 }
 
 func (r *Rule) validate() []problem {
@@ -31,8 +32,11 @@ func (r *Rule) validate() []problem {
 	if len(r.Status) > 0 && len(r.ExitCode) > 0 {
 		problems = append(problems, problemf("", "can never match, as no failure has both a status and an exit_code: make it two rules"))
 	}
-	if r.Class == "" && r.Cause == "" {
+	if r.Class == "" && r.Cause == "" && !r.Throttled {
 		problems = append(problems, problemf("class", "is missing: give the rule a class, a cause or both"))
+	}
+	if r.Throttled && r.Class != "" && r.Class != "transient" {
+		problems = append(problems, problemf("class", "is %s, but a throttled failure is transient: leave class out", r.Class))
 	}
 	for _, status := range r.Status {
 		if status.Low < 300 || status.High > 999 {

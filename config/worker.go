@@ -12,7 +12,7 @@ import (
 // Worker holds the settings of one queue's worker.
 type Worker struct {
 	Handler         Handler       `key:"handler"`
-	Concurrency     int           `key:"concurrency" default:"10" min:"1" max:"100000" help:"How many handlers may run at once."`
+	Concurrency     int           `key:"concurrency" default:"10" min:"1" max:"100000" help:"How many handlers may run at once. Fewer do while calls are refused."`
 	Timeout         time.Duration `key:"timeout" default:"5m" min:"1ms" max:"12h" help:"How long a handler may run. The queue's visibility timeout need not cover it."`
 	RateLimit       float64       `key:"rate_limit" min:"0" max:"1000000" help:"How many handler calls may start each second; 0 is no limit."`
 	MaxBytes        Size          `key:"max_bytes" default:"128MiB" min:"1KiB" help:"Intake stops while the messages in hand add up to this much."`
@@ -24,6 +24,8 @@ type Worker struct {
 	Retry           Retry         `key:"retry"`
 	Classify        Classify      `key:"classify"`
 	Breaker         Breaker       `key:"breaker"`
+	Throttle        Throttle      `key:"throttle"`
+	Partition       Partition     `key:"partition"`
 	Idempotency     Idempotency   `key:"idempotency"`
 	Body            Body          `key:"body"`
 	Redact          []string      `key:"redact" help:"Regular expressions whose matches are hidden in logs, notifications and failure records."`
@@ -41,7 +43,19 @@ type Breaker struct {
 	Enabled   bool          `key:"enabled" default:"true" help:"Stop receiving during an outage, so that it spends no attempts."`
 	Threshold int           `key:"threshold" default:"5" min:"1" max:"100000" help:"How many different messages must fail in a row to open the breaker."`
 	MaxHold   time.Duration `key:"max_hold" default:"15m" min:"1s" max:"11h" help:"How long a message is held through an outage before it spends another attempt."`
-	HealthURL string        `key:"health_url" help:"URL that answers a GET with 2xx when the handler can work. It replaces trials with messages."`
+	HealthURL string        `key:"health_url" help:"URL that answers a GET with 2xx when the handler can work. It replaces trials with messages, and is asked before a failure spends an attempt."`
+}
+
+// Throttle says how the worker meets refusals, such as a 429 or a 503.
+type Throttle struct {
+	Enabled bool `key:"enabled" default:"true" help:"Retry a refused message without spending an attempt, and adapt the concurrency to what the handler takes."`
+}
+
+// Partition says which tenant or type a message belongs to. Each has a breaker
+// and a limit of its own.
+type Partition struct {
+	Key       string `key:"key" choice:"key" help:"jq path of the tenant or type in the body, such as .tenant. By default a standard queue's group id is used."`
+	Attribute string `key:"attribute" choice:"key" help:"Message attribute that holds the tenant or type."`
 }
 
 // Idempotency says how to tell that two messages ask for the same work.
@@ -75,8 +89,12 @@ func (r *Retry) validate() []problem {
 
 func (b *Breaker) validate() []problem { return checkHTTPURL("health_url", b.HealthURL) }
 
-func (i *Idempotency) validate() []problem {
-	if i.Key != "" && i.Attribute != "" {
+func (i *Idempotency) validate() []problem { return checkOneSource(i.Key, i.Attribute) }
+
+func (p *Partition) validate() []problem { return checkOneSource(p.Key, p.Attribute) }
+
+func checkOneSource(key, attribute string) []problem {
+	if key != "" && attribute != "" {
 		return []problem{problemf("", "has both key and attribute: keep one")}
 	}
 	return nil

@@ -36,7 +36,11 @@ type aside struct {
 // failing reports whether this worker has had only failures lately, and is
 // keeping messages, or keeping away from them, because of it.
 func (e *engine) failing() bool {
-	return !e.failingSince.IsZero() && (e.aside.on || e.breaker.Tripped() || e.hand.kept() > 0)
+	if e.failingSince.IsZero() {
+		return false
+	}
+	keeping := e.breaker.Tripped() || e.hand.kept() > 0 || (e.lastFailure.Refused && e.hand.count[waiting] > 0)
+	return e.aside.on || (keeping && !e.hasCallUnderWay())
 }
 
 func (e *engine) mayStepAside() bool {
@@ -67,7 +71,7 @@ func (e *engine) compareWith(peers []board.Line) {
 		e.aside.doubtedAt = e.now
 		e.breaker.Hasten(e.now)
 		e.lanes.RetryAll(e.now)
-	case !e.aside.on && e.lastFailure.at.After(e.aside.doubtedAt) && !e.hasCallUnderWay():
+	case !e.aside.on && e.lastFailure.at.After(e.aside.doubtedAt):
 		e.aside = aside{doubtedAt: e.aside.doubtedAt, on: true, began: e.now, nextPoll: e.now.Add(asidePollInterval)}
 		e.log.Warn("this worker's handler is failing and the others' are not, so it is giving its messages back and will try one now and then",
 			"other_workers", len(peers), "held", e.hand.kept())

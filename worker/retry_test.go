@@ -132,6 +132,9 @@ func TestErrorsGetTheirClassAndCause(t *testing.T) {
 		withRig(t, queueShape{maxReceives: 2}, func(t *testing.T, r *rig) {
 			r.Send("m")
 			r.start(c.config)
+			if name == "throttled" {
+				time.Sleep(20 * time.Minute) // each of its receives is held for a quarter of an hour
+			}
 			r.awaitEmpty(11 * time.Minute)
 			event := r.eventsOf(worker.EventFailed)[0]
 			want(t, name, string(event.Class)+" "+event.Cause, c.want)

@@ -181,6 +181,9 @@ func (p *process) Load(ctx context.Context, keys ...string) (map[string]worker.I
 
 func (p *process) Swap(ctx context.Context, key, old string, next worker.Item) (stored bool, err error) {
 	kind, _, _ := strings.Cut(key, "/")
+	if kind == "board" { // no part of an order, and written on a clock of its own
+		return p.store.Swap(ctx, key, old, next)
+	}
 	err = p.cross("write "+kind, func() (err error) {
 		if stored, err = p.store.Swap(ctx, key, old, next); stored && kind == "workflow" {
 			p.checkpoint[key], err = checkpoint.Decode(next.Value)

@@ -93,8 +93,8 @@ func (t *triage) hooks() ops.Hooks {
 
 // surviveHangUp keeps a closed terminal or pipe, as in "export | head", from
 // killing the process while it has messages hidden.
-func (t *triage) surviveHangUp(ctx context.Context) (context.Context, func()) {
-	if _, isFile := t.process.Stdout.(*os.File); !isFile {
+func (a *app) surviveHangUp(ctx context.Context) (context.Context, func()) {
+	if _, isFile := a.process.Stdout.(*os.File); !isFile {
 		return ctx, func() {}
 	}
 	pipe := make(chan os.Signal, 1)

@@ -20,7 +20,8 @@ func newWorkCommand(a *app) *cobra.Command {
 		Long: `Hand each message to an HTTP endpoint or a command.
 
   2xx, exit 0                     the message is deleted
-  408, 425, 429, 5xx, exit 75     it is retried after a backoff, or after Retry-After
+  429, 503                        it is kept and tried again, which spends no attempt
+  408, 425, other 5xx, exit 75    it is retried after a backoff, or after Retry-After
   3xx, other 4xx, exit 65         it goes to the dead-letter queue, and is not run again
   a timeout, any other exit       it is retried
 
@@ -73,6 +74,8 @@ func asAssignments(headers []string) (assignments []string) {
 var workExtensions = daemon.Extensions()
 
 func (a *app) work(ctx context.Context) error {
+	ctx, restore := a.surviveHangUp(ctx)
+	defer restore()
 	return daemon.Run(ctx, a.cfg, daemon.Process{
 		Environ: a.process.Env, Getenv: a.getenv, AWS: a.process.AWS, Version: version(),
 		Stdout: a.stdout, CommandStdout: a.commandOutput(), CommandStderr: a.stderr, Log: a.log, Warn: a.warnf,

@@ -102,7 +102,7 @@ func (c *Command) Call(ctx context.Context, m *worker.Message, extra Extra) ([]b
 	if note := c.run(ctx, cmd); note != nil {
 		note.Detail = stderr.String()
 		if _, exited := errors.AsType[*exitError](note.Err); exited {
-			nameCause(note, causeIn(note.Detail))
+			heedStderr(note)
 		}
 		return nil, c.config.Rules.Apply(note)
 	}

@@ -38,23 +38,12 @@ func (e *statusError) Error() string {
 // refusal describes an answer that is not a success.
 func refusal(endpoint string, response *http.Response) error {
 	status := response.StatusCode
-	note := &failure.Note{
-		Err:        &statusError{endpoint, status},
-		Class:      string(worker.ClassPermanent),
-		Cause:      "http-" + strconv.Itoa(status),
-		RetryAfter: retryafter.Read(response.Header, longestWait),
-	}
+	note := new(failure.OfStatus(status))
+	note.Err, note.Cause = &statusError{endpoint, status}, "http-"+strconv.Itoa(status)
+	note.RetryAfter = retryafter.Read(response.Header, longestWait)
 	nameCause(note, response.Header.Get(causeHeader))
-	switch status {
-	case http.StatusSwitchingProtocols:
+	if status == http.StatusSwitchingProtocols {
 		return note // its body is the raw connection, which no timeout would end
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
-		note.Deployment = true
-	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
-		note.Class = string(worker.ClassTransient)
-	}
-	if status >= http.StatusInternalServerError {
-		note.Class = string(worker.ClassTransient)
 	}
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswerKept+1)) // a part is better than none
 	note.Detail = failure.Cap(strings.TrimSpace(string(start)), maxAnswerKept)
@@ -73,7 +62,7 @@ func noAnswer(ctx context.Context, endpoint string, err error) error {
 	operation, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case dns != nil && dns.IsNotFound:
-		note.Class, note.Cause, note.Deployment = string(worker.ClassPermanent), "no-such-host", true
+		note.Cause, note.Unreachable = "no-such-host", true
 	case isTLSFailure(err):
 		note.Cause, note.Unreachable = "tls", true
 	case operation != nil && (operation.Op == "dial" || operation.Op == "proxyconnect"):

@@ -184,8 +184,8 @@ func TestStatusDecidesTheClass(t *testing.T) {
 	for want, statuses := range map[verdict][]int{
 		{}:                             {200, 202, 204},
 		{Class: worker.ClassTransient}: {408, 425, 429, 500, 503, 599},
-		{Class: worker.ClassPermanent}: {301, 302, 307, 400, 409, 422},
-		{Class: worker.ClassPermanent, Deployment: true}: {401, 403, 404},
+		{Class: worker.ClassPermanent}: {400, 409, 422},
+		{Class: worker.ClassPermanent, Deployment: true}: {301, 302, 307, 401, 403, 404, 405},
 	} {
 		for _, status := range statuses {
 			if want.Class != "" {
@@ -229,9 +229,9 @@ func TestAnEndpointThatIsDownIsUnreachable(t *testing.T) {
 	}
 }
 
-func TestNoSuchHostIsABadDeployButOtherDNSFailuresPass(t *testing.T) {
+func TestFailureOfDNSMakesTheEndpointUnreachable(t *testing.T) {
 	dial := func(dns *net.DNSError) error { return noAnswer(t.Context(), "app", &net.OpError{Op: "dial", Err: dns}) }
-	wantVerdict(t, dial(&net.DNSError{IsNotFound: true}), verdict{Class: worker.ClassPermanent, Cause: "no-such-host", Deployment: true})
+	wantVerdict(t, dial(&net.DNSError{IsNotFound: true}), verdict{Class: worker.ClassTransient, Cause: "no-such-host", Unreachable: true})
 	wantVerdict(t, dial(&net.DNSError{IsTemporary: true}), verdict{Class: worker.ClassTransient, Unreachable: true})
 }
 

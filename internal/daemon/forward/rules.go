@@ -21,6 +21,8 @@ type Rule struct {
 
 	Class worker.Class // empty keeps the class
 	Cause string       // empty keeps the cause
+	// Throttled makes the failure a refusal, which is transient and spends no attempt.
+	Throttled bool
 }
 
 // Range is the numbers from Low to High, both included.
@@ -34,11 +36,15 @@ func (rules Rules) Apply(err error) error {
 	note := failure.Notes(err)
 	for _, rule := range rules {
 		if rule.matches(note) {
+			if rule.Throttled {
+				rule.Class = worker.ClassTransient
+			}
 			return &failure.Note{
 				Err:         err,
 				Class:       string(rule.Class),
 				Cause:       rule.Cause,
 				Unreachable: note.Unreachable && rule.Class == worker.ClassTransient,
+				Refused:     rule.Throttled || (note.Refused && rule.Class == worker.ClassTransient),
 			}
 		}
 	}

@@ -19,15 +19,16 @@ var (
 	outcomeKinds  = []worker.EventKind{worker.EventSucceeded, worker.EventFailed, worker.EventDropped, worker.EventDuplicate}
 	incidentKinds = []worker.EventKind{
 		worker.EventLeaseLost, worker.EventDeleteFailed, worker.EventHandlerStuck, worker.EventUndoFailed, worker.EventBreakerOpened,
+		worker.EventPartitionDown,
 	}
 )
 
 // Prometheus holds the metrics of every queue, and serves them to a scraper.
 type Prometheus struct {
 	http.Handler
-	registry                             *prometheus.Registry // without the Go runtime's metrics, which a program's own may have
-	outcomes, failures, incidents, calls *prometheus.CounterVec
-	handlerTime, age, callTime           *prometheus.HistogramVec
+	registry                                       *prometheus.Registry // without the Go runtime's metrics, which a program's own may have
+	outcomes, failures, refusals, incidents, calls *prometheus.CounterVec
+	handlerTime, age, callTime                     *prometheus.HistogramVec
 }
 
 // NewPrometheus returns metrics whose gauges call statuses at each scrape.
@@ -46,6 +47,7 @@ func NewPrometheus(statuses func() []worker.Status) *Prometheus {
 		registry:    registry,
 		outcomes:    counter("sqsward_attempts_total", "Attempts at a message, by how they ended.", "queue", "outcome"),
 		failures:    counter("sqsward_failures_total", "Failed attempts. Unless the phase is retrying, the message is bound for the dead-letter queue.", "queue", "class", "phase"),
+		refusals:    counter("sqsward_refusals_total", "Failures that were refusals, and so spent no receive.", "queue"),
 		incidents:   counter("sqsward_incidents_total", "Events that deserve a look.", "queue", "kind"),
 		calls:       counter("sqsward_sqs_calls_total", "Calls to SQS; the SDK's retries count as one.", "queue", "operation", "result"),
 		handlerTime: histogram("sqsward_handler_duration_seconds", "Time that an attempt took.", handlerBuckets, "queue"),
@@ -81,6 +83,7 @@ func (p *Prometheus) Watch(queue string) func(worker.Event) {
 		}
 	}
 	p.failures.WithLabelValues(queue, string(worker.ClassPermanent), string(worker.PhaseValidation))
+	refusals := p.refusals.WithLabelValues(queue)
 	handlerTime, ages := p.handlerTime.WithLabelValues(queue), p.age.WithLabelValues(queue)
 
 	return func(e worker.Event) {
@@ -94,6 +97,7 @@ func (p *Prometheus) Watch(queue string) func(worker.Event) {
 		switch e.Kind {
 		case worker.EventFailed:
 			p.failures.WithLabelValues(queue, string(e.Class), string(e.Phase)).Inc()
+			refusals.Add(oneIf(e.Refused))
 		case worker.EventCall:
 			p.calls.WithLabelValues(queue, e.Operation, "ok").Add(oneIf(e.Error == ""))
 			p.calls.WithLabelValues(queue, e.Operation, "error").Add(oneIf(e.Error != ""))
@@ -106,13 +110,16 @@ var (
 	inFlightGauge = prometheus.NewDesc("sqsward_messages_in_flight", "Messages received and not yet deleted or given back.", []string{"queue"}, nil)
 	runningGauge  = prometheus.NewDesc("sqsward_handlers_running", "Handlers at work.", []string{"queue"}, nil)
 	readyGauge    = prometheus.NewDesc("sqsward_ready", "1 while the worker is taking messages.", []string{"queue"}, nil)
+	limitGauge    = prometheus.NewDesc("sqsward_concurrency_limit", "How many handlers may run at once, which refusals and timeouts lower.", []string{"queue"}, nil)
+	heldGauge     = prometheus.NewDesc("sqsward_messages_held", "Messages kept in hand after a refusal, or while a breaker is open.", []string{"queue"}, nil)
+	downGauge     = prometheus.NewDesc("sqsward_partitions_down", "Partitions whose breaker is open.", []string{"queue"}, nil)
 	breakerGauge  = prometheus.NewDesc("sqsward_breaker_state", "1 for the state that the circuit breaker is in.", []string{"queue", "state"}, nil)
 )
 
 type statusCollector func() []worker.Status
 
 func (statusCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{inFlightGauge, runningGauge, readyGauge, breakerGauge} {
+	for _, gauge := range []*prometheus.Desc{inFlightGauge, runningGauge, readyGauge, limitGauge, heldGauge, downGauge, breakerGauge} {
 		out <- gauge
 	}
 }
@@ -124,6 +131,9 @@ func (statuses statusCollector) Collect(out chan<- prometheus.Metric) {
 	for queue, s := range byName(statuses()) {
 		set(inFlightGauge, float64(s.InFlight), queue)
 		set(runningGauge, float64(s.Running), queue)
+		set(limitGauge, float64(s.Limit), queue)
+		set(heldGauge, float64(s.Held), queue)
+		set(downGauge, float64(s.PartitionsDown), queue)
 		set(readyGauge, oneIf(s.WhyNotReady == ""), queue)
 		for _, state := range []worker.BreakerState{worker.BreakerClosed, worker.BreakerOpen, worker.BreakerHalfOpen} {
 			set(breakerGauge, oneIf(s.Breaker == state), queue, string(state))

@@ -48,13 +48,18 @@ func prepare(body config.Body, rules forward.Rules, cfg aws.Config) (worker.Hand
 	}, nil
 }
 
-func unwrap(body config.Body, cfg aws.Config) worker.Handler {
-	envelopes := envelope.Config{
+// envelopesOf leaves out S3 pointers, which need a call.
+func envelopesOf(body config.Body) envelope.Config {
+	return envelope.Config{
 		SNS:              slices.Contains(body.Unwrap, "sns"),
 		EventBridge:      slices.Contains(body.Unwrap, "eventbridge"),
 		S3Events:         slices.Contains(body.Unwrap, "s3"),
 		DropS3TestEvents: body.DropS3TestEvents,
 	}
+}
+
+func unwrap(body config.Body, cfg aws.Config) worker.Handler {
+	envelopes := envelopesOf(body)
 	if pointers := body.S3Pointers; len(pointers.Buckets) > 0 {
 		// A stand-in for S3 has no host name for each bucket.
 		client := s3.NewFromConfig(cfg, func(o *s3.Options) { o.UsePathStyle = o.BaseEndpoint != nil })

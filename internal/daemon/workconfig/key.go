@@ -44,7 +44,7 @@ func keyFromAttribute(name string) keyFunc {
 	}
 }
 
-func keyFromBody(path string) (keyFunc, error) {
+func compilePath(path string) (*gojq.Code, error) {
 	query, err := gojq.Parse(path)
 	var code *gojq.Code
 	if err == nil {
@@ -52,6 +52,14 @@ func keyFromBody(path string) (keyFunc, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a jq path (%w); write it like .order.id", path, err)
+	}
+	return code, nil
+}
+
+func keyFromBody(path string) (keyFunc, error) {
+	code, err := compilePath(path)
+	if err != nil {
+		return nil, err
 	}
 	// Messages that lack the field would share this key, and all but the first be deleted unrun.
 	if key, err := evaluateKey(code, map[string]any{}); err == nil && key != "" {

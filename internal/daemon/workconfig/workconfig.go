@@ -51,6 +51,7 @@ func (b *Builder) Config() (worker.Config, error) {
 		Retry:           worker.Backoff{Strategy: worker.Strategy(s.Retry.Strategy), Base: s.Retry.Base, Max: s.Retry.Max},
 		DefaultClass:    worker.Class(s.Classify.Default),
 		Breaker:         worker.Breaker{Disabled: !s.Breaker.Enabled, Threshold: s.Breaker.Threshold, MaxHold: s.Breaker.MaxHold},
+		Throttle:        worker.Throttle{Disabled: !s.Throttle.Enabled},
 		Idempotency:     worker.Idempotency{Retention: s.Idempotency.Retention},
 		Redact:          secretsOf(s.Handler.Destination),
 	}
@@ -63,6 +64,7 @@ func (b *Builder) Config() (worker.Config, error) {
 	}
 	if handler != nil {
 		c.Handler, c.Breaker.Reachable = handler.Handle, handler.Reachable
+		c.Breaker.Endpoint = endpointOf(s.Handler.Destination)
 	}
 	if s.Breaker.HealthURL != "" {
 		endpoint, _ := handler.(*forward.HTTP)
@@ -73,6 +75,9 @@ func (b *Builder) Config() (worker.Config, error) {
 	if c.Idempotency.Key, err = idempotencyKey(s.Idempotency); err != nil {
 		return worker.Config{}, fmt.Errorf("idempotency.key: %w", err)
 	}
+	if c.Partition, err = partitionKey(s.Partition, s.Body); err != nil {
+		return worker.Config{}, fmt.Errorf("partition.key: %w", err)
+	}
 	if len(s.Handler.Steps) > 0 {
 		if err := b.addSteps(&c); err != nil {
 			return worker.Config{}, err
@@ -80,6 +85,12 @@ func (b *Builder) Config() (worker.Config, error) {
 	}
 	c.Prepare, err = prepare(s.Body, b.rules, b.process.AWS)
 	return c, err
+}
+
+// endpointOf is the same for queues that call the same URL or command. Two paths
+// of one server may depend on different things, so they are kept apart.
+func endpointOf(to config.Destination) string {
+	return fmt.Sprintf("%q %q %q", to.HTTP.Socket, to.HTTP.URL, to.Command.Args)
 }
 
 // forwarder reaches a destination under the queue's rules. It is nil for one
@@ -131,7 +142,7 @@ func (b *Builder) Close() {
 func rulesOf(settings []config.Rule) forward.Rules {
 	rules := make(forward.Rules, len(settings))
 	for i, s := range settings {
-		rules[i] = forward.Rule{Statuses: rangesOf(s.Status), ExitCodes: rangesOf(s.ExitCode), Class: worker.Class(s.Class), Cause: s.Cause}
+		rules[i] = forward.Rule{Statuses: rangesOf(s.Status), ExitCodes: rangesOf(s.ExitCode), Class: worker.Class(s.Class), Cause: s.Cause, Throttled: s.Throttled}
 		if s.Pattern != "" {
 			rules[i].Pattern = regexp.MustCompile(s.Pattern)
 		}
