@@ -37,6 +37,9 @@ type negotiator struct {
 
 type useJSON struct{}
 
+// SpeaksJSON tells middleware whether the call under way uses the JSON protocol.
+func SpeaksJSON(ctx context.Context) bool { return ctx.Value(useJSON{}) != nil }
+
 // notCBORError is an answer from a server that did not recognise the request.
 type notCBORError struct{}
 
@@ -58,14 +61,14 @@ func (n *negotiator) negotiate(ctx context.Context, in middleware.InitializeInpu
 }
 
 func (n *negotiator) SerializeRequest(ctx context.Context, schema *smithy.OperationSchema, in smithy.Serializable, req *smithyhttp.Request) error {
-	if ctx.Value(useJSON{}) != nil {
+	if SpeaksJSON(ctx) {
 		return n.json.SerializeRequest(ctx, schema, in, req)
 	}
 	return n.ClientProtocol.SerializeRequest(ctx, schema, in, req)
 }
 
 func (n *negotiator) DeserializeResponse(ctx context.Context, schema *smithy.OperationSchema, types *smithy.TypeRegistry, resp *smithyhttp.Response, out smithy.Deserializable) error {
-	if ctx.Value(useJSON{}) != nil {
+	if SpeaksJSON(ctx) {
 		return n.json.DeserializeResponse(ctx, schema, types, resp, out)
 	}
 	if refusesCBOR(resp.Response) {

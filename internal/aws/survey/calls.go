@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go/middleware"
 	"golang.org/x/time/rate"
+
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
 )
 
 // Concurrency is how many queues are read at once.
@@ -47,7 +49,12 @@ func Reading(cfg aws.Config) aws.Config {
 
 type calls struct {
 	limiters sync.Map // by operation
-	answers  sync.Map // by operation and input
+	answers  sync.Map // by question
+}
+
+type question struct {
+	operation, input string
+	inJSON           bool
 }
 
 type answer struct {
@@ -61,7 +68,9 @@ func (c *calls) askOnce(ctx context.Context, in middleware.InitializeInput, next
 	if err != nil {
 		return out, middleware.Metadata{}, err
 	}
-	entry, asked := c.answers.LoadOrStore(middleware.GetOperationName(ctx)+string(input), &answer{ready: make(chan struct{})})
+	// A server that refused CBOR is asked the same thing again in JSON.
+	key := question{middleware.GetOperationName(ctx), string(input), cwclient.SpeaksJSON(ctx)}
+	entry, asked := c.answers.LoadOrStore(key, &answer{ready: make(chan struct{})})
 	a := entry.(*answer)
 	if !asked {
 		first, _, err := next.HandleInitialize(ctx, in)
