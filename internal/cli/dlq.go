@@ -28,7 +28,7 @@ until they end. Causes come from the store that the workers write to.`,
   sqsward dlq replay  --queue jobs --cause http-422 --edit '.country = "GB"'
   sqsward dlq discard --queue jobs --cause http-400 --file archive.jsonl`,
 	}
-	cmd.AddCommand(a.acrossDLQs(newDLQSummaryCommand(a)), newDLQListCommand(a), newDLQShowCommand(a), newDLQExportCommand(a),
+	cmd.AddCommand(a.acrossDLQs(newDLQSummaryCommand(a)), newDLQListCommand(a), newDLQShowCommand(a), newDLQTryCommand(a), newDLQExportCommand(a),
 		newDLQImportCommand(a), newDLQReplayCommand(a), newDLQDiscardCommand(a), a.acrossDLQs(newDLQReportCommand(a)))
 	return cmd
 }

@@ -161,6 +161,8 @@ func TestAnEventStaysUntilLambdaHasAcceptedIt(t *testing.T) {
 		replay("lambda:absent").wantCode(exitFailed).wantStderr("function absent does not exist")
 		mock.answer = func(w http.ResponseWriter, _ string) bool { return refuseInvocation(w, 403, "AccessDeniedException") }
 		replay("lambda:resize").wantCode(exitFailed).wantStderr("lambda:InvokeFunction on resize")
+		const function = "arn:aws:lambda:us-west-2:000000000000:function:resize"
+		s.ok("setup", "--emit", "iam", "--function", function).wantStdout("lambda:InvokeFunction", function)
 		mock.answer = func(http.ResponseWriter, string) bool { return true } // an empty 200, as from a proxy
 		replay("lambda:resize").wantCode(exitFailed).wantStderr("HTTP 200")
 		if s.jobs.DLQ.Len() != 2 {
@@ -175,7 +177,7 @@ func TestAnEventStaysUntilLambdaHasAcceptedIt(t *testing.T) {
 			calls++
 			return (calls == 1 && refuseInvocation(w, 429, "TooManyRequestsException")) || (calls == 2 && refuseInvocation(w, 500, "ServiceException"))
 		}
-		replay("arn:aws:lambda:us-west-2:000000000000:function:resize", "--payload", "--edit", ".ok=true").wantCode(exitTrouble).
+		replay(function, "--payload", "--edit", ".ok=true").wantCode(exitTrouble).
 			wantStdout("Replayed 1 ").wantStderr("RequestTooLarge", "1 message may have been sent twice")
 		if s.wantBodies(s.jobs.DLQ, `{"n":1}`); !slices.Equal(mock.events, []string{`{"n":2,"ok":true}`}) {
 			t.Errorf("invoked with %q", mock.events)

@@ -87,7 +87,7 @@ handler:
 `
 
 // tellIncident takes one queue from setup to redrive.
-func (s transcript) tellIncident(emu *emulatortest.Env) {
+func (s transcript) tellIncident(emu *emulatortest.Env, endpoint string) {
 	file := func(name string) string { return " --file " + filepath.Join(s.dir, name) }
 	for _, line := range []string{
 		"version", "config show --changed", "setup --max-receives 3 --dry-run", "setup --max-receives 3 --yes", "setup --emit iam",
@@ -116,6 +116,9 @@ func (s transcript) tellIncident(emu *emulatortest.Env) {
 	s.record("redrive status --queue backlog")
 	s.record("redrive start --queue backlog --yes")
 	s.record("alarms delete --yes")
+
+	emu.Queue("tried", emulatortest.QueueOptions{MaxReceives: 3}).DeadLetter(emulator.Message{Body: `{"id":9}`})
+	s.record("dlq try --queue tried --http " + endpoint + "/refuse")
 }
 
 func TestGoldenJSON(t *testing.T) {
@@ -139,7 +142,7 @@ func TestGoldenJSON(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(s.dir, "sqsward.yaml"), []byte(settings), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		s.tellIncident(emu)
+		s.tellIncident(emu, server.URL)
 		s.record("health --listen " + server.Listener.Addr().String())
 	})
 	for _, cmd := range commandTree(Commands()) {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/provision"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -40,6 +41,7 @@ by a setting that you give. A name that ends in .fifo makes a FIFO queue.`,
 	a.bindAlarmFlags(cmd)
 	a.bindOff(cmd, "no-alarms", "setup.alarms", "Leave out the alarms, their topic and the dashboard.")
 	emit := cmd.Flags().String("emit", "", "Change nothing, and print a `format` instead: cloudformation, terraform or iam.")
+	functions := cmd.Flags().StringArray("function", nil, "With --emit iam, allow dlq replay to the Lambda function with this `ARN`. Can be repeated.")
 	a.addDryRun(cmd)
 	a.addJSON(cmd)
 	a.addYes(cmd)
@@ -49,8 +51,11 @@ by a setting that you give. A name that ends in .fifo makes a FIFO queue.`,
 				return usageErrorf("--%s would do nothing, as --no-alarms or setup.alarms leaves the alarms out", flag)
 			}
 		}
+		if len(*functions) > 0 && !strings.EqualFold(*emit, "iam") {
+			return usageErrorf("--function would do nothing without --emit iam")
+		}
 		if cmd.Flags().Changed("emit") {
-			return a.emit(cmd.Context(), strings.ToLower(*emit))
+			return a.emit(cmd.Context(), strings.ToLower(*emit), *functions)
 		}
 		return a.reportChanges(a.ops.Setup(cmd.Context(), a.dryRun, a.hooks()))
 	}
@@ -104,11 +109,14 @@ func (a *app) warnIfUnheard(changes []plan.Change) {
 	}
 }
 
-func (a *app) emit(ctx context.Context, format string) error {
+func (a *app) emit(ctx context.Context, format string, functions []string) error {
 	template := map[string]func(io.Writer, provision.Stack) error{"cloudformation": provision.CloudFormation, "terraform": provision.Terraform}[format]
 	switch {
 	case format == "iam":
 		policies, err := a.ops.Policies(ctx, a.hooks())
+		if err == nil {
+			err = ops.AllowReplayTo(&policies, functions)
+		}
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/setup/provision"
 )
 
 var functionName = regexp.MustCompile(`^[\w-]{1,64}(:[\w$.-]{1,128})?$`)
@@ -47,4 +48,15 @@ func (s Sending) aim(ctx context.Context, replay *dlq.Replay, from *target.Queue
 		replay.To, err = s.destination(ctx, from)
 	}
 	return err
+}
+
+// AllowReplayTo adds to policies what a replay to these functions needs.
+func AllowReplayTo(policies *provision.Policies, functionARNs []string) error {
+	for _, function := range functionARNs {
+		if parsed, _ := arn.Parse(function); parsed.Service != "lambda" || !strings.HasPrefix(parsed.Resource, "function:") {
+			return problem.Hintf(problem.FixField, "function takes an ARN such as arn:aws:lambda:REGION:ACCOUNT:function:NAME, not %q", function)
+		}
+	}
+	policies.AllowInvoking(functionARNs...)
+	return nil
 }

@@ -43,17 +43,21 @@ func (t *triage) workflowsIn(ctx context.Context, queue deadLetters) *dlq.Workfl
 // keyTaker is as much of source's worker as it takes to unwrap a message and
 // find its key. It fetches nothing from S3.
 func (t *triage) keyTaker(via *target.Queue, source string) worker.Config {
-	settings := t.cfg.Worker
-	for _, entry := range append([]config.Queue{via.Settings}, t.cfg.Queues...) {
-		if target.AddressOf(entry.Queue).Name == source {
-			settings = entry.Worker
-			break
-		}
-	}
+	settings := t.settingsOf(via, source)
 	settings = config.Worker{Idempotency: settings.Idempotency, Body: config.Body{Unwrap: settings.Body.Unwrap}}
 	w, err := workconfig.New(settings, workconfig.Process{}).Config()
 	if err != nil {
 		t.warnf("the workflows of messages with no failure record cannot be found: %v", err)
 	}
 	return w
+}
+
+// settingsOf gives the settings of the worker that consumes source.
+func (o *Ops) settingsOf(via *target.Queue, source string) config.Worker {
+	for _, entry := range append([]config.Queue{via.Settings}, o.cfg.Queues...) {
+		if target.AddressOf(entry.Queue).Name == source {
+			return entry.Worker
+		}
+	}
+	return o.cfg.Worker
 }

@@ -1,0 +1,30 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+)
+
+// Try runs config's Prepare and Handler once on m, as a worker would, with no
+// queue and no failure record. The error is redacted, and [ClassOf] gives its
+// class. Idempotency keys are claimed in config.Store, so give it a store of its own.
+func Try(ctx context.Context, config Config, m Message) error {
+	if config.Handler == nil || (config.Idempotency.Key != nil && config.Store == nil) {
+		return errors.New("worker: Try needs a Handler, and a Store if there is an idempotency key")
+	}
+	config = config.withDefaults()
+	r := newRunner(ctx, ctx, config, queueinfo.Address{Name: m.Queue}, config.Logger)
+	run, cancel := context.WithTimeout(r.base, r.timeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	err := protect(func() error { return r.process(run, &m) })
+	switch {
+	case err == nil || errors.Is(err, errKeyDone):
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return new(r.diagnose(run, err, &m))
+}
