@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/provision"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -113,10 +112,7 @@ func (a *app) emit(ctx context.Context, format string, functions []string) error
 	template := map[string]func(io.Writer, provision.Stack) error{"cloudformation": provision.CloudFormation, "terraform": provision.Terraform}[format]
 	switch {
 	case format == "iam":
-		policies, err := a.ops.Policies(ctx, a.hooks())
-		if err == nil {
-			err = ops.AllowReplayTo(&policies, functions)
-		}
+		policies, err := a.ops.Policies(ctx, a.hooks(), functions...)
 		if err != nil {
 			return err
 		}

@@ -74,7 +74,7 @@ func FromSQS(m types.Message) Letter {
 			l.Attributes[name] = Attribute{Type: aws.ToString(a.DataType), Value: aws.ToString(a.StringValue), Binary: a.BinaryValue}
 		}
 	}
-	l.ReadStated()
+	l.readStated()
 	return l
 }
 

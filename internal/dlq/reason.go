@@ -13,11 +13,10 @@ import (
 // errorGroupSize bounds the name of an error group, in bytes.
 const errorGroupSize = 240
 
-// ReadStated takes the cause from the message itself, where another system
+// readStated takes the cause from the message itself, where another system
 // wrote one. If SQS moved the letter here, whatever it says is of an earlier failure.
-func (l *Letter) ReadStated() {
-	l.Stated = nil
-	if l.SourceARN != "" || l.Record != nil {
+func (l *Letter) readStated() {
+	if l.SourceARN != "" {
 		return
 	}
 	l.Stated = stated.Read(l.Body, func(name string) string { return l.Attributes[name].Value })

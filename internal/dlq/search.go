@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,13 +70,28 @@ func (p Phrase) In(l Letter) bool {
 }
 
 func (p Phrase) inAny(texts ...string) bool {
+	var buffer [2 << 10]byte // most texts then need no allocation
 	for _, text := range texts {
-		text = strings.ToLower(text)
+		lower := appendLower(buffer[:0], text)
 		for _, spelling := range p.spellings {
-			if strings.Contains(text, spelling) {
+			if bytes.Contains(lower, []byte(spelling)) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// appendLower takes an empty buffer. Unlike strings.ToLower it allocates nothing for ASCII.
+func appendLower(lower []byte, text string) []byte {
+	lower = append(lower, text...)
+	for i, c := range lower {
+		if c >= utf8.RuneSelf {
+			return append(lower[:i], strings.ToLower(text[i:])...)
+		}
+		if 'A' <= c && c <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	return lower
 }

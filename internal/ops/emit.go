@@ -60,8 +60,9 @@ func (o *Ops) stack(dlqs []string) (provision.Stack, error) {
 // lookupTime is how long Policies waits for AWS before it does without.
 const lookupTime = 10 * time.Second
 
-// Policies gives the IAM policies that the configuration needs, and no more.
-func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _ error) {
+// Policies gives the IAM policies that the configuration needs, and no more. The
+// operator may also replay to the Lambda functions with these ARNs.
+func (o *Ops) Policies(ctx context.Context, h Hooks, functions ...string) (none provision.Policies, _ error) {
 	if len(o.cfg.Selected()) == 0 && o.cfg.DLQ != "" {
 		o = o.with(func(cfg *config.Config) { cfg.DLQs, cfg.DLQ = []string{cfg.DLQ}, "" })
 	}
@@ -105,7 +106,11 @@ func (o *Ops) Policies(ctx context.Context, h Hooks) (none provision.Policies, _
 			h.notef("A * stands for the account or Region of %s; give the queue's ARN to narrow it.", name)
 		}
 	}
-	return fitPolicies(provision.IAM(footprints, features), h), nil
+	policies := provision.IAM(footprints, features)
+	if err := allowReplayTo(&policies, functions); err != nil {
+		return none, err
+	}
+	return fitPolicies(policies, h), nil
 }
 
 func fitPolicies(policies provision.Policies, h Hooks) provision.Policies {

@@ -50,8 +50,8 @@ func (s Sending) aim(ctx context.Context, replay *dlq.Replay, from *target.Queue
 	return err
 }
 
-// AllowReplayTo adds to policies what a replay to these functions needs.
-func AllowReplayTo(policies *provision.Policies, functionARNs []string) error {
+// allowReplayTo adds to policies what a replay to these functions needs.
+func allowReplayTo(policies *provision.Policies, functionARNs []string) error {
 	for _, function := range functionARNs {
 		if parsed, _ := arn.Parse(function); parsed.Service != "lambda" || !strings.HasPrefix(parsed.Resource, "function:") {
 			return problem.Hintf(problem.FixField, "function takes an ARN such as arn:aws:lambda:REGION:ACCOUNT:function:NAME, not %q", function)
