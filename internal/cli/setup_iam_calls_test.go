@@ -1,148 +1,98 @@
 package cli
 
 import (
-	"context"
+	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
-	"path"
-	"reflect"
+	"slices"
 	"strings"
 	"sync"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
-	"github.com/aws/smithy-go/middleware"
 
 	"github.com/sqsward/sqsward/internal/emulator"
 )
 
 const (
-	auditScope = ":" + emulator.Region + ":" + emulator.Account + ":"
-	auditKey   = "arn:aws:kms" + auditScope + "key/1234"
+	policyScope = ":" + emulator.Region + ":" + emulator.Account + ":"
+	policyKey   = "arn:aws:kms" + policyScope + "key/1234"
 )
 
-// permission is what IAM is asked: may this action be taken on this resource?
-type permission struct{ action, resource string }
-
-// audit notes the permissions that AWS would check for each call, on queues
-// that are encrypted with auditKey.
-type audit struct {
-	mu     sync.Mutex
-	needed map[permission]bool
-}
-
-func (a *audit) watch(cfg aws.Config) aws.Config {
-	cfg.HTTPClient = &cannedServices{emulated: cfg.HTTPClient}
-	note := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
-		a.note(strings.ToLower(awsmiddleware.GetServiceID(ctx))+":"+middleware.GetOperationName(ctx), in.Parameters)
-		return next.HandleInitialize(ctx, in)
-	}
-	cfg.APIOptions = append(cfg.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Audit", note), middleware.After)
-	})
-	return cfg
-}
-
-// take returns what has been needed since the last time.
-func (a *audit) take() map[permission]bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	needed := a.needed
-	a.needed = map[permission]bool{}
-	return needed
-}
-
-func (a *audit) note(action string, input any) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	need := func(resource string, actions ...string) {
-		for _, action := range actions {
-			a.needed[permission{action, resource}] = true
-		}
-	}
-	action = strings.TrimSuffix(action, "Batch")
-	resource := resourceOf(action, reflect.ValueOf(input).Elem())
-	need(resource, action)
-
-	// What AWS's documentation says that a call needs besides its own action.
-	switch action {
-	case "sqs:ReceiveMessage":
-		need(auditKey, "kms:Decrypt")
-	case "sqs:SendMessage":
-		need(auditKey, "kms:Decrypt", "kms:GenerateDataKey")
-	case "sqs:StartMessageMoveTask", "sqs:CancelMessageMoveTask":
-		need(resource, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
-		need(strings.TrimSuffix(resource, "-dlq"), "sqs:SendMessage")
-		need(auditKey, "kms:Decrypt", "kms:GenerateDataKey")
-	case "sqs:ListMessageMoveTasks":
-		need(resource, "sqs:GetQueueAttributes")
-	case "s3:GetObject":
-		need(path.Dir(resource), "s3:ListBucket")
-	case "sns:CreateTopic":
-		need(resource, "sns:TagResource")
-	}
-}
-
-func resourceOf(action string, input reflect.Value) string {
-	// field is the text of the first of these fields that the input has.
-	field := func(names ...string) string {
-		for _, name := range names {
-			switch value := reflect.Indirect(input.FieldByName(name)); value.Kind() {
-			case reflect.String:
-				return value.String()
-			case reflect.Slice:
-				return value.Index(0).String()
-			case reflect.Map:
-				return value.MapKeys()[0].String()
-			}
-		}
-		return ""
-	}
-	switch service, operation, _ := strings.Cut(action, ":"); {
-	case operation == "DescribeAlarms" || operation == "ListQueues" || operation == "ListTopics" || operation == "PutMetricData" || operation == "ListAlarmMuteRules" || strings.Contains(operation, "Sandbox"):
-		return "*"
-	case operation == "CancelMessageMoveTask":
-		return emulator.QueueARN("jobs-dlq") // its handle is opaque
-	case field("SourceArn", "TopicArn", "ResourceArn", "KeyId") != "":
-		return field("SourceArn", "TopicArn", "ResourceArn", "KeyId")
-	case service == "s3":
-		return "arn:aws:s3:::" + field("Bucket") + "/" + field("Key")
-	case service == "dynamodb":
-		return "arn:aws:dynamodb" + auditScope + "table/" + field("TableName", "RequestItems")
-	case strings.Contains(operation, "Dashboard"):
-		return "arn:aws:cloudwatch::" + emulator.Account + ":dashboard/" + field("DashboardName", "DashboardNames")
-	case service == "cloudwatch":
-		return "arn:aws:cloudwatch" + auditScope + "alarm:" + field("AlarmName", "AlarmNames")
-	default:
-		return "arn:aws:" + service + auditScope + path.Base(field("QueueUrl", "QueueName", "Name"))
-	}
-}
-
-// cannedServices answers for the services that the emulator lacks, just well
-// enough for a command to go on to its next call.
+// cannedServices answers for DynamoDB, KMS and S3, which the emulator lacks, just
+// well enough for a command to go on. It holds them to the emulator's policies.
 type cannedServices struct {
-	emulated aws.HTTPClient
+	*emulator.Emulator
 	mu       sync.Mutex
 	hasTable bool
+	items    map[string]json.RawMessage
 }
 
 func (c *cannedServices) Do(r *http.Request) (*http.Response, error) {
-	service, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
-	if service != "DynamoDB_20120810" && service != "TrentService" && r.Method != http.MethodGet {
-		return c.emulated.Do(r)
+	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	scope := strings.Split(credential, "/")
+	caller, service := scope[0], scope[3]
+	allows := func(action, resource string) bool {
+		return c.Allows(caller, emulator.Permission{Action: service + ":" + action, Resource: resource})
+	}
+	var status int
+	var body string
+	switch service {
+	case "s3":
+		status, body = cannedObject(r, allows)
+	case "dynamodb", "kms":
+		status, body = c.cannedJSON(r, allows)
+	default:
+		return c.AWSConfig().HTTPClient.Do(r)
+	}
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body)), ContentLength: int64(len(body)), Request: r}, nil
+}
+
+// cannedObject has every object but those named "expired".
+func cannedObject(r *http.Request, allows func(action, resource string) bool) (status int, body string) {
+	bucket, key, _ := strings.Cut(r.URL.Path[1:], "/")
+	switch {
+	case !allows("GetObject", "arn:aws:s3:::"+bucket+"/"+key):
+	case key != "expired":
+		return http.StatusOK, "payload"
+	case allows("ListBucket", "arn:aws:s3:::"+bucket):
+		return http.StatusNotFound, "<Error><Code>NoSuchKey</Code></Error>"
+	}
+	return http.StatusForbidden, "<Error><Code>AccessDenied</Code></Error>"
+}
+
+func (c *cannedServices) cannedJSON(r *http.Request, allows func(action, resource string) bool) (status int, body string) {
+	_, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	var in struct {
+		KeyID, TableName string
+		RequestItems     map[string]any
+		Key, Item        map[string]json.RawMessage
+	}
+	if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
+		return http.StatusBadRequest, err.Error()
+	}
+	resource := in.KeyID
+	if resource == "" {
+		resource = "arn:aws:dynamodb" + policyScope + "table/" + in.TableName + strings.Join(slices.Collect(maps.Keys(in.RequestItems)), "")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	status, body := http.StatusOK, "{}"
 	switch {
+	case !allows(operation, resource):
+		return http.StatusBadRequest, `{"__type":"AccessDeniedException"}`
 	case operation == "CreateTable":
 		c.hasTable = true
 	case operation == "DescribeTable" && !c.hasTable:
-		status, body = http.StatusBadRequest, `{"__type":"ResourceNotFoundException"}`
+		return http.StatusBadRequest, `{"__type":"ResourceNotFoundException"}`
 	case operation == "DescribeTable":
-		body = `{"Table":{"TableStatus":"ACTIVE","KeySchema":[{"AttributeName":"pk"}],"AttributeDefinitions":[{"AttributeName":"pk","AttributeType":"S"}]}}`
+		return http.StatusOK, `{"Table":{"TableStatus":"ACTIVE","KeySchema":[{"AttributeName":"pk"}],"AttributeDefinitions":[{"AttributeName":"pk","AttributeType":"S"}]}}`
 	case operation == "DescribeKey":
-		body = `{"KeyMetadata":{"KeyState":"Enabled","Arn":"` + auditKey + `"}}`
+		return http.StatusOK, `{"KeyMetadata":{"KeyState":"Enabled","Arn":"` + policyKey + `"}}`
+	case operation == "PutItem": // conditions are not checked
+		if c.items == nil {
+			c.items = map[string]json.RawMessage{}
+		}
+		c.items[string(in.Item["pk"])], _ = json.Marshal(in.Item)
+	case operation == "GetItem" && c.items[string(in.Key["pk"])] != nil:
+		return http.StatusOK, `{"Item":` + string(c.items[string(in.Key["pk"])]) + "}"
 	}
-	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body)), ContentLength: int64(len(body)), Request: r}, nil
+	return http.StatusOK, "{}"
 }

@@ -1,90 +1,144 @@
 package cli
 
 import (
+	"encoding/json"
 	"maps"
-	"path"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/setup/provision"
 )
 
-// wantExactly checks that a policy allows all that was needed, and no action that was not.
-func wantExactly(t *testing.T, role string, policy provision.Policy, needed map[permission]bool) {
-	t.Helper()
-	used := map[string]bool{}
-	for need := range needed {
-		allowed := false
-		for _, s := range policy.Statement {
-			if slices.Contains(s.Action, need.action) && slices.ContainsFunc(s.Resource, func(pattern string) bool {
-				matched, _ := path.Match(pattern, need.resource)
-				return matched && (pattern == "*") == (need.resource == "*")
-			}) {
-				allowed, used[s.Sid+" "+need.action] = true, true
-			}
+// policySettings turns on all that needs a permission. The policies in
+// testdata/first-release-policies.json are what the first release printed for it.
+const policySettings = `
+queue: "arn:aws:sqs` + policyScope + `jobs"
+setup: {kms_key: "` + policyKey + `", max_receives: 2}
+alarms: {subscribe: ["+15550100"]}
+body: {s3_pointers: {buckets: [bodies]}}
+notify: {sns: {topic_arn: "arn:aws:sns` + policyScope + `sqsward-jobs-dlq"}}
+telemetry: {cloudwatch: {mode: api}}`
+
+// roles runs commands with the access key of a role, which is held to that role's policy.
+type roles struct {
+	*shell
+	env      *emulatortest.Env
+	policies map[string]provision.Policy
+	handler  string
+}
+
+func underPolicies(t *testing.T, policiesOf func(*shell) string, test func(*testing.T, roles)) {
+	handler := newEndpoint(t)
+	inEmptyAccount(t, policySettings, func(t *testing.T, env *emulatortest.Env, sh *shell) {
+		env.EnterSMSSandbox("+15550100")
+		sh.aws.HTTPClient = &cannedServices{Emulator: env.Emulator}
+		sh.env = append(sh.env, "SQSWARD_STORE_URL=dynamodb://store")
+		r := roles{shell: sh, env: env, handler: handler.URL}
+		if err := json.Unmarshal([]byte(policiesOf(sh)), &r.policies); err != nil {
+			t.Fatal(err)
 		}
-		if !allowed {
-			t.Errorf("%s needs %s on %s", role, need.action, need.resource)
+		for role, policy := range r.policies {
+			env.Enforce(role, enforceable(t, policy))
 		}
-	}
-	for _, s := range policy.Statement {
-		for _, action := range s.Action {
-			if !used[s.Sid+" "+action] {
-				t.Errorf("%s never used %s of statement %s", role, action, s.Sid)
-			}
-		}
+		test(t, r)
+	})
+}
+
+func (r roles) try(role, command string) result {
+	r.aws.Credentials = credentials.NewStaticCredentialsProvider(role, "test", "")
+	return r.run(strings.Fields(strings.NewReplacer("DIR", r.dir, "HANDLER", r.handler).Replace(command))...)
+}
+
+func (r roles) as(role string, commands ...string) {
+	r.t.Helper()
+	for _, command := range commands {
+		r.try(role, command).wantCode(exitDone)
 	}
 }
 
-func TestIAMPoliciesAllowExactlyTheCallsThatCommandsMake(t *testing.T) {
-	const settings = `
-queue: jobs
-setup: {kms_key: "` + auditKey + `", max_receives: 2}
-alarms: {subscribe: ["+15550100"]}
-body: {s3_pointers: {buckets: [bodies]}}
-notify: {sns: {topic_arn: "arn:aws:sns` + auditScope + `sqsward-jobs-dlq"}}
-telemetry: {cloudwatch: {mode: api}}`
-	const pointer = `["software.amazon.payloadoffloading.PayloadS3Pointer",{"s3BucketName":"bodies","s3Key":"k"}]`
-	handler := newEndpoint(t)
+func (r roles) refused(role string) (actions []string) {
+	for need, allowed := range r.env.Asked(role) {
+		if !allowed {
+			actions = append(actions, need.Action)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(actions)))
+}
 
-	inEmptyAccount(t, settings, func(t *testing.T, env *emulatortest.Env, sh *shell) {
-		env.EnterSMSSandbox("+15550100")
-		calls := &audit{needed: map[permission]bool{}}
-		sh.aws, sh.env = calls.watch(sh.aws), append(sh.env, "SQSWARD_STORE_URL=dynamodb://store")
-		needs := map[string]map[permission]bool{"setup": {}, "worker": {}, "operator": {}}
-		as := func(role string, commands ...string) {
-			t.Helper()
-			calls.take()
-			for _, command := range commands {
-				sh.ok(strings.Fields(command)...)
+func pointerTo(key string) string {
+	return `["software.amazon.payloadoffloading.PayloadS3Pointer",{"s3BucketName":"bodies","s3Key":"` + key + `"}]`
+}
+
+// runFirstReleaseCommands leaves the queues and alarms in place, with dead letters.
+func (r roles) runFirstReleaseCommands() {
+	r.as("setup", "setup", "setup --visibility 1m", "setup --emit iam", "alarms apply --topic arn:aws:sns"+policyScope+"sqsward-jobs-dlq")
+	r.stdin = strings.Join([]string{"fine", pointerTo("k"), "400 a", "400 b", "400 c", "500 0", "500 0"}, "\n")
+	r.as("operator", "send")
+	r.as("worker", "work --until-empty --http HANDLER")
+	r.as("operator", "status", "doctor", "alarms status", "alarms test", "notify test",
+		"dlq summary", "dlq list", "dlq show "+r.env.Messages("jobs-dlq")[0].ID, "dlq report --file DIR/report.html", "dlq export --file DIR/export.jsonl",
+		"dlq replay --yes --limit 1", "dlq discard --yes --limit 1 --file DIR/archive.jsonl", "dlq import --yes --file DIR/archive.jsonl")
+	r.stdin = `{"version":1,"body":"has a record","record":{"attempts":[{"cause":"timeout"}]}}`
+	r.as("operator", "dlq import")
+	r.try("operator", "redrive start --yes --canary 1 --settle 1s").wantCode(exitTrouble) // nothing consumes the canary
+	if _, err := r.env.DeadLetter("jobs", emulatortest.Numbered(100)...); err != nil {
+		r.t.Fatal(err)
+	}
+	r.as("operator", "redrive start --yes --detach --rate 1")
+	time.Sleep(3 * time.Second)
+	r.as("operator", "redrive status", "redrive cancel")
+}
+
+func TestCommandsNeedExactlyThePoliciesThatSetupPrints(t *testing.T) {
+	underPolicies(t, func(sh *shell) string { return sh.ok("setup", "--emit", "iam").stdout }, func(t *testing.T, r roles) {
+		r.runFirstReleaseCommands()
+		r.as("operator", "status --all", "doctor --all", "alarms status --all", "dlq summary --all")
+
+		r.stdin = pointerTo("expired")
+		r.as("operator", "send")
+		if worked := r.try("worker", "work --until-empty --http HANDLER").wantCode(exitDone); strings.Contains(worked.stderr, "AccessDenied") {
+			t.Errorf("an expired payload looked like a refusal:\n%s", worked.stderr)
+		}
+		r.as("setup", "alarms delete")
+
+		for role, policy := range r.policies {
+			if refused := r.refused(role); len(refused) > 0 {
+				t.Errorf("%s was refused %s", role, refused)
 			}
-			maps.Copy(needs[role], calls.take())
+			asked := slices.Collect(maps.Keys(r.env.Asked(role)))
+			for _, s := range policy.Statement {
+				for _, action := range s.Action {
+					alone := enforceable(t, provision.Policy{Statement: []provision.Statement{{Effect: s.Effect, Action: []string{action}, Resource: s.Resource}}})
+					if !slices.ContainsFunc(asked, alone.Allows) {
+						t.Errorf("%s never used %s of statement %s", role, action, s.Sid)
+					}
+				}
+			}
 		}
-		archive := filepath.Join(sh.dir, "archive.jsonl")
+	})
+}
 
-		as("setup", "setup", "setup --visibility 1m", "alarms apply --topic arn:aws:sns"+auditScope+"sqsward-jobs-dlq")
-		var policies provision.Policies
-		sh.ok("setup", "--emit", "iam").decode(&policies)
-
-		sh.stdin = strings.Join([]string{"fine", pointer, "400 a", "400 b", "400 c", "500 0", "500 0"}, "\n")
-		as("operator", "send")
-		as("worker", "work --until-empty --http "+handler.URL)
-		as("operator", "status", "status --all", "doctor", "alarms status", "alarms test", "notify test",
-			"dlq summary", "dlq list", "dlq export --file "+archive+".copy", "dlq replay --yes --limit 1",
-			"dlq discard --yes --limit 1 --file "+archive, "dlq import --yes --file "+archive)
-		sh.stdin = `{"version":1,"body":"has a record","record":{"attempts":[{"cause":"timeout"}]}}`
-		as("operator", "dlq import")
-		if _, err := env.DeadLetter("jobs", emulatortest.Numbered(100)...); err != nil {
-			t.Fatal(err)
+func TestFirstReleasesCommandsWorkUnderItsPolicies(t *testing.T) {
+	released, err := os.ReadFile("testdata/first-release-policies.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	underPolicies(t, func(*shell) string { return string(released) }, func(t *testing.T, r roles) {
+		r.runFirstReleaseCommands()
+		// Only the newer checks of doctor and alarms test may be refused, and they go on without.
+		for role, want := range map[string][]string{"setup": nil, "worker": nil, "operator": {"cloudwatch:ListAlarmMuteRules", "sns:GetSMSSandboxAccountStatus"}} {
+			if refused := r.refused(role); !slices.Equal(refused, want) {
+				t.Errorf("%s was refused %s, want %s", role, refused, want)
+			}
 		}
-		as("operator", "redrive start --yes --detach --rate 1", "redrive status", "redrive cancel")
-		as("setup", "alarms delete")
-
-		wantExactly(t, "setup", policies.Setup, needs["setup"])
-		wantExactly(t, "worker", policies.Worker, needs["worker"])
-		wantExactly(t, "operator", policies.Operator, needs["operator"])
+		r.try("operator", "doctor").wantCode(exitDone).wantStdout("allow cloudwatch:ListAlarmMuteRules", "allow sns:GetSMSSandboxAccountStatus")
+		r.try("operator", "status --all").wantCode(exitFailed).wantStderr("allow sqs:ListQueues")
+		r.as("setup", "alarms delete")
 	})
 }

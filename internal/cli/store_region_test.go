@@ -33,14 +33,13 @@ func TestEveryCommandFindsTheTableInTheConfiguredRegion(t *testing.T) {
 		q.DLQ.Send("dead")
 		sh.aws.Region = home
 		sh.env = append(sh.env, "SQSWARD_STORE_URL=dynamodb://store", "SQSWARD_QUEUE=arn:aws:sqs:"+emulator.Region+":"+emulator.Account+":jobs")
-		emulated := sh.aws.HTTPClient
 		sh.env = append(sh.env, "SQSWARD_IDEMPOTENCY_ATTRIBUTE=key")
 		for _, args := range [][]string{
 			{"setup", "--no-alarms", "--dry-run"}, {"doctor"}, {"dlq", "summary"},
 			{"redrive", "start", "--canary", "1", "--settle", "1s", "--yes"},
 			{"work", "--http", app.URL, "--until-empty"},
 		} {
-			calls := &tableRegions{HTTPClient: &cannedServices{emulated: emulated}}
+			calls := &tableRegions{HTTPClient: &cannedServices{Emulator: emu.Emulator}}
 			sh.aws.HTTPClient = calls
 			result := sh.run(args...)
 			var regions []string
