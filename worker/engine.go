@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/gate"
 	"github.com/sqsward/sqsward/worker/internal/breaker"
 	"github.com/sqsward/sqsward/worker/internal/intake"
 	"github.com/sqsward/sqsward/worker/internal/lanes"
@@ -35,6 +36,7 @@ type engine struct {
 	limiter  *rate.Limiter // nil without a rate limit
 	member   *member       // nil without a pool
 	endpoint *endpoint
+	gate     *gate.Gate
 
 	policy  policy
 	hand    hand
@@ -90,6 +92,7 @@ func newEngine(ctx context.Context, w *Worker) *engine {
 		queue:    newQueue(w.client, w.config, w.address.Name),
 		parkedIn: map[string]bool{},
 		endpoint: w.config.Share.Pool.endpoint(w.config.Breaker.Endpoint),
+		gate:     gate.From(ctx),
 		gauge:    intake.New(maxBatch),
 		jobs:     make(chan *job, w.config.Concurrency),
 		inbox:    make(chan report, w.config.Concurrency+maxBatch),

@@ -68,7 +68,7 @@ func pollBackoff(failures int) time.Duration {
 
 // poll opens as many polls as there is room for.
 func (e *engine) poll() {
-	if e.stop.begun || !e.makeRoom() || e.intakeBlocked() {
+	if e.stop.begun || e.whyClosed() != "" || !e.makeRoom() || e.intakeBlocked() {
 		return
 	}
 	if e.now.Before(e.polls.notBefore) {
@@ -94,6 +94,10 @@ func (e *engine) poll() {
 		})
 	}
 }
+
+// whyClosed is the reason why the worker has been told to take no messages, or "".
+// It goes on with those that it has.
+func (e *engine) whyClosed() string { return e.gate.Reason() }
 
 func (e *engine) intakeBlocked() bool {
 	unfinished := e.book.Len() - len(e.hand.all) + e.hand.count[delayed]

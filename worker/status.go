@@ -97,6 +97,8 @@ func (e *engine) status() Status {
 		s.WhyNotReady = e.polls.trouble.reason
 	case e.deletesBehind():
 		s.WhyNotReady = e.deletes.reason
+	default:
+		s.WhyNotReady = e.whyClosed()
 	}
 	return s
 }
