@@ -124,7 +124,7 @@ func TestWatchOfAllRecountsWithoutListingAgain(t *testing.T) {
 func TestDoctorAndAlarmsOfAll(t *testing.T) {
 	withAccount(t, func(t *testing.T, sh *shell, emu *emulatortest.Env) {
 		got := sh.run("doctor", "--all").wantCode(exitTrouble).
-			wantStdout("bare: bare has no redrive policy", "alarms apply --dlq fn-dlq", "alarms apply --queue app-pay", "in 5 queues; ", " checks passed")
+			wantStdout("error     bare has no redrive policy", "app-pay: No alarm watches app-pay-dlq", "alarms apply --dlq fn-dlq", "alarms apply --queue app-pay", "in 5 queues; ", " checks passed")
 		if !strings.HasPrefix(got.stdout, "  error") || strings.Contains(got.stdout, "  ok ") || strings.Contains(got.stdout, "store") || emu.Calls()["DescribeAlarms"] != 1 {
 			t.Errorf("after %v got:\n%s", emu.Calls(), got.stdout)
 		}

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,12 +52,12 @@ func (a *app) printFindings(reports []doctor.Report) {
 			}
 		}
 		for _, finding := range order {
-			names := queues[finding]
-			heading := names[0]
-			if len(names) > 1 {
-				heading += " and " + termtext.Plural(len(names)-1, "other")
+			switch names := queues[finding]; {
+			case len(names) > 1:
+				finding.Summary = fmt.Sprintf("%s and %s: %s", names[0], termtext.Plural(len(names)-1, "other"), finding.Summary)
+			case !slices.Contains(strings.Fields(strings.TrimSuffix(finding.Summary, ".")), names[0]):
+				finding.Summary = names[0] + ": " + finding.Summary
 			}
-			finding.Summary = heading + ": " + finding.Summary
 			a.printFinding(finding)
 		}
 	}

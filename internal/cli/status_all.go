@@ -124,6 +124,9 @@ func (a *app) accountFacts(account ops.Account) string {
 		if len(rows) > 0 {
 			line("%s: %s. Start with: sqsward %s %s", advice.what, termtext.Count(len(rows)), advice.command, a.selector(rows[0].Ref))
 		}
+		if len(rows) > 0 && advice.trouble == ops.NoDLQ {
+			line("If one of those is itself the DLQ of a function, rule or topic, do not set it up: name it with --dlq, or under dlqs.")
+		}
 	}
 	for _, part := range []string{"alarms", "paused"} {
 		if reason := account.Unread[part]; reason != "" {

@@ -107,3 +107,13 @@ func BenchmarkDiscover(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkExamineAll is doctor on the same queues.
+func BenchmarkExamineAll(b *testing.B) {
+	o, _ := largeAccount(b, 500)
+	for b.Loop() {
+		if reports, err := o.ExamineAll(b.Context(), "", Hooks{}); err != nil || len(reports) != 500 {
+			b.Fatalf("got %d reports: %v", len(reports), err)
+		}
+	}
+}
