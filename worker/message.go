@@ -28,6 +28,7 @@ type Message struct {
 	FirstReceivedAt time.Time
 
 	GroupID     string
+	SenderID    string // the IAM user or role that sent it
 	TraceHeader string // AWSTraceHeader
 
 	// IdempotencyKey is what [Idempotency.Key] made of the message, if set.
@@ -47,6 +48,7 @@ var systemAttributes = []types.MessageSystemAttributeName{
 	types.MessageSystemAttributeNameApproximateFirstReceiveTimestamp,
 	types.MessageSystemAttributeNameSentTimestamp,
 	types.MessageSystemAttributeNameMessageGroupId,
+	types.MessageSystemAttributeNameSenderId,
 	types.MessageSystemAttributeNameAWSTraceHeader,
 }
 
@@ -75,6 +77,8 @@ func (m *Message) setSystemAttribute(name, value string) {
 		m.FirstReceivedAt = epochMillis(value)
 	case "MessageGroupId":
 		m.GroupID = value
+	case "SenderId":
+		m.SenderID = value
 	case "AWSTraceHeader":
 		m.TraceHeader = value
 	}

@@ -25,7 +25,7 @@ var asHeaders = carrier{
 // headersFor describes a message. It runs for every one, so the values share
 // one array and the names are written in canonical form.
 func headersFor(m *worker.Message, facts map[string]string, fixed http.Header) http.Header {
-	const usual = 8
+	const usual = 9
 	count := usual + len(m.Attributes) + len(facts)
 	header, values := make(http.Header, count+len(fixed)), make([]string, 0, count)
 	set := func(name, value string) {
@@ -40,6 +40,7 @@ func headersFor(m *worker.Message, facts map[string]string, fixed http.Header) h
 	set("X-Aws-Sqsd-Receive-Count", strconv.Itoa(m.ReceiveCount))
 	set("X-Aws-Sqsd-First-Received-At", timestamp(m.FirstReceivedAt))
 	set("X-Aws-Sqsd-Sent-At", sentAt)
+	set("X-Aws-Sqsd-Sender-Id", m.SenderID)
 	if task, ok := periodicTaskOf(m); ok {
 		task.describe(set)
 	}

@@ -33,7 +33,7 @@ func text(value string) worker.Attribute { return worker.Attribute{Type: "String
 func order() *worker.Message {
 	return &worker.Message{
 		ID: "id-1", Queue: "orders", Body: []byte("{\"name\": \"Zoë\"}\r\n"),
-		ReceiveCount: 2, MaxReceives: 5, GroupID: "shop-7", IdempotencyKey: "order-42",
+		ReceiveCount: 2, MaxReceives: 5, GroupID: "shop-7", SenderID: "AROAEXAMPLE:shop", IdempotencyKey: "order-42",
 		SentAt:          time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("CET", 3600)),
 		FirstReceivedAt: time.Date(2026, 1, 2, 3, 4, 6, 0, time.UTC),
 		TraceHeader:     "Root=1-5759e988-bd862e3fe1be46a994272793",
@@ -109,6 +109,7 @@ func TestRequestCarriesTheBodyAndBeanstalksHeaders(t *testing.T) {
 		"X-Aws-Sqsd-Msgid":             {"id-1"},
 		"X-Aws-Sqsd-Queue":             {"orders"},
 		"X-Aws-Sqsd-Receive-Count":     {"2"},
+		"X-Aws-Sqsd-Sender-Id":         {"AROAEXAMPLE:shop"},
 		"X-Aws-Sqsd-Sent-At":           {"2026-01-02T03:04:05Z"},
 		"X-Sqsward-Group-Id":           {"shop-7"},
 		"X-Sqsward-Max-Receives":       {"5"},

@@ -28,7 +28,7 @@ type Attribute struct {
 
 const (
 	maxMessages = 10
-	usualSystem = 3
+	usualSystem = 4
 )
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
