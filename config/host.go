@@ -8,10 +8,11 @@ type Host struct {
 	Spot Spot `key:"spot"`
 }
 
-// ECS holds the settings of task scale-in protection.
+// ECS holds the settings of task scale-in protection and of scaling.
 type ECS struct {
 	Protection    bool          `key:"protection" help:"Keep ECS from stopping this task while a handler runs."`
-	MaxProtection time.Duration `key:"max_protection" default:"30m" min:"1m" max:"48h" help:"How long a busy task stays protected before it gives a deployment a chance to replace it."`
+	MaxProtection time.Duration `key:"max_protection" default:"30m" min:"1m" max:"48h" help:"How long a busy task goes on taking jobs before it gives a deployment a chance to replace it."`
+	Service       string        `key:"service" help:"Name under which each task reports the CloudWatch metrics Backlog and Busy, for the service to scale on."`
 }
 
 // Spot holds the settings for EC2 Spot instances.

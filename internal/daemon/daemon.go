@@ -48,7 +48,7 @@ type Extension func(context.Context, *Daemon) error
 
 // Extensions gives those that the configuration can turn on.
 func Extensions() []Extension {
-	return []Extension{protectTask, drainOnSpotNotice, startNotifier, serveTelemetry, startCloudWatchMetrics, startTracing}
+	return []Extension{protectTask, reportLoad, drainOnSpotNotice, startNotifier, serveTelemetry, startCloudWatchMetrics, startTracing}
 }
 
 // Run works the configured queues until ctx ends, and then drains them.
@@ -93,11 +93,11 @@ func (d *Daemon) configure(ctx context.Context, extensions []Extension) error {
 	return d.newWorkers()
 }
 
-// sharePool makes several queues divide the top-level concurrency. A queue's
-// own is then its most; if only those are set, the largest sizes the pool.
-func (d *Daemon) sharePool() {
+// slots is how many handlers the process may run. Several queues divide the
+// top-level concurrency; if only their own are set, the largest stands for it.
+func (d *Daemon) slots() int {
 	if len(d.Queues) == 1 {
-		return
+		return d.Queues[0].Config.Concurrency
 	}
 	size := d.cfg.Concurrency
 	if !d.cfg.IsSet("concurrency") {
@@ -105,6 +105,15 @@ func (d *Daemon) sharePool() {
 			size = max(size, q.Config.Concurrency)
 		}
 	}
+	return size
+}
+
+// sharePool makes a queue's own concurrency the most that it gets of the slots.
+func (d *Daemon) sharePool() {
+	if len(d.Queues) == 1 {
+		return
+	}
+	size := d.slots()
 	pool := worker.NewPool(size)
 	for _, q := range d.Queues {
 		q.Config.Concurrency = min(q.Config.Concurrency, size)

@@ -10,11 +10,15 @@ import (
 	"github.com/sqsward/sqsward/internal/daemon/host/ecs"
 	"github.com/sqsward/sqsward/internal/daemon/host/spot"
 	"github.com/sqsward/sqsward/internal/problem"
-	"github.com/sqsward/sqsward/internal/text/termtext"
+	"github.com/sqsward/sqsward/worker"
 )
 
 // hostTransport ignores HTTP_PROXY: no proxy can reach this machine's own services.
 func hostTransport() *http.Transport { return &http.Transport{DisableKeepAlives: true} }
+
+func (q *Queue) limits() ecs.Limits {
+	return ecs.Limits{Timeout: q.Settings.Timeout, Drain: q.Settings.ShutdownTimeout}
+}
 
 func protectTask(draining context.Context, d *Daemon) error {
 	settings, agentURI := d.cfg.ECS, d.Getenv("ECS_AGENT_URI")
@@ -25,13 +29,16 @@ func protectTask(draining context.Context, d *Daemon) error {
 		d.Warn("ecs.protection has no effect, as ECS_AGENT_URI is not set: this is not ECS, or its agent is older than 1.65")
 		return nil
 	}
-	protector := ecs.NewProtector(hostTransport(), agentURI, settings.MaxProtection, d.Log)
-	for _, q := range d.Queues {
-		if q.Settings.Timeout > settings.MaxProtection {
-			d.Warn("a job on %s may run for %s, but is protected for %s at most: raise ecs.max_protection",
-				q.Name(), termtext.Duration(q.Settings.Timeout), termtext.Duration(settings.MaxProtection))
+	closeIntake := func(reason string) {
+		for _, q := range d.Queues {
+			if q.limits().MayBeLong() {
+				q.gate.Close(reason)
+			}
 		}
-		q.WrapHandler(protector.Wrap)
+	}
+	protector := ecs.NewProtector(hostTransport(), agentURI, settings.MaxProtection, closeIntake, d.Log)
+	for _, q := range d.Queues {
+		q.WrapHandler(func(next worker.Handler) worker.Handler { return protector.Wrap(q.limits(), next) })
 	}
 	d.flushLast(draining, protector.Run, protector.Release)
 	return nil

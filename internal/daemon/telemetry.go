@@ -64,15 +64,20 @@ func serveTelemetry(_ context.Context, d *Daemon) error {
 	return nil
 }
 
-func startCloudWatchMetrics(draining context.Context, d *Daemon) error {
-	settings := d.cfg.Telemetry.CloudWatch
-	var sink telemetry.Sink
-	switch settings.Mode {
+// metricSink is nil if no metrics go to CloudWatch.
+func (d *Daemon) metricSink() telemetry.Sink {
+	switch settings := d.cfg.Telemetry.CloudWatch; settings.Mode {
 	case "emf":
-		sink = telemetry.EMF(d.Stdout, settings.Namespace)
+		return telemetry.EMF(d.Stdout, settings.Namespace)
 	case "api":
-		sink = telemetry.API(cwclient.New(d.Queues[0].AWS), settings.Namespace)
-	default:
+		return telemetry.API(cwclient.New(d.Queues[0].AWS), settings.Namespace)
+	}
+	return nil
+}
+
+func startCloudWatchMetrics(draining context.Context, d *Daemon) error {
+	settings, sink := d.cfg.Telemetry.CloudWatch, d.metricSink()
+	if sink == nil {
 		return nil
 	}
 	metrics := telemetry.NewCloudWatch(sink, d.Statuses)

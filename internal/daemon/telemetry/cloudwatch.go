@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	dimension = "QueueName"
 	// maxSamples is the most values that the embedded metric format takes for one metric.
 	maxSamples = 100
 	// maxUnsent keeps an hour of one queue's readings while CloudWatch is out of reach.
@@ -35,11 +34,11 @@ var (
 	}
 )
 
-// reading is one queue's metrics for one interval.
+// reading is the metrics of one queue or service for one interval.
 type reading struct {
-	queue   string
-	time    time.Time
-	metrics []metric
+	dimension, name string
+	time            time.Time
+	metrics         []metric
 }
 
 type metric struct {
@@ -96,7 +95,7 @@ func (c *CloudWatch) Run(ctx context.Context, interval time.Duration, log *slog.
 func (c *CloudWatch) Flush(ctx context.Context) error {
 	statuses := byName(c.statuses())
 	for _, queue := range slices.Sorted(maps.Keys(c.meters)) {
-		c.unsent = append(c.unsent, reading{queue: queue, time: time.Now(), metrics: c.meters[queue].take().metrics(statuses[queue])})
+		c.unsent = append(c.unsent, reading{dimension: "QueueName", name: queue, time: time.Now(), metrics: c.meters[queue].take().metrics(statuses[queue])})
 	}
 	c.unsent = c.unsent[max(0, len(c.unsent)-maxUnsent*len(c.meters)):]
 	for ; len(c.unsent) > 0; c.unsent = c.unsent[1:] {

@@ -46,7 +46,7 @@ func (a agent) protectFor(ctx context.Context, minutes int) error {
 	}
 	defer func() { _ = response.Body.Close() }()
 
-	// The status is not documented, so only the body says how it went.
+	// A refusal can come with status 200, so only the body says how it went.
 	var answer struct {
 		Protection *struct{ ProtectionEnabled bool }
 		Failure    struct{ Reason string }
@@ -57,8 +57,15 @@ func (a agent) protectFor(ctx context.Context, minutes int) error {
 		return nil
 	}
 	reason := cmp.Or(answer.Failure.Reason, answer.Error.Code, fmt.Sprint("HTTP ", response.StatusCode))
-	return fmt.Errorf("the ECS agent refused: %s%s", reason, remedies[reason])
+	return refusal(reason)
 }
+
+// refusal is the agent's reason.
+type refusal string
+
+const errDeploymentBlocked refusal = "DEPLOYMENT_BLOCKED"
+
+func (r refusal) Error() string { return "the ECS agent refused: " + string(r) + remedies[string(r)] }
 
 var remedies = map[string]string{
 	"AccessDeniedException": "; allow ecs:UpdateTaskProtection in the task's role",

@@ -1,13 +1,14 @@
-// Package ecs keeps ECS from stopping a task while its handlers are at work.
+// Package ecs keeps ECS from stopping a task while its handlers are at work,
+// and tells its scaling policy how many tasks are of use.
 package ecs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/sqsward/sqsward/worker"
@@ -16,7 +17,8 @@ import (
 const (
 	// linger bridges the gaps between messages, so that there is no call for each.
 	linger = 5 * time.Second
-	// term is short, so that protection which cannot be dropped soon ends by itself.
+	// term is asked for beyond the longest job. It is short, so that protection which
+	// cannot be dropped ends by itself.
 	term       = 10 * time.Minute
 	renewEvery = 2 * time.Minute
 	// rest is how long a task must go unprotected for ECS to have had its chance.
@@ -26,46 +28,46 @@ const (
 	longestRetry = time.Minute
 )
 
+// Why a task takes no new job.
+const (
+	whileBlocked   = "ECS will not protect this task for now, so it takes no job that a stop could cut short"
+	whileFinishing = "the task has been protected for ecs.max_protection, so it finishes its jobs and gives a deployment its chance"
+)
+
 // Protector holds scale-in protection while any handler that it wraps is running.
 // Handlers never wait for it, so trouble with the agent cannot fail a message.
 type Protector struct {
-	agent agent
-	limit time.Duration
-	log   *slog.Logger
-
-	running atomic.Int64
-	worked  atomic.Bool // a handler has ended since the last look
-	started chan struct{}
+	agent       agent
+	limit       time.Duration
+	closeIntake func(reason string)
+	log         *slog.Logger
+	jobs        jobs
+	longestJob  time.Duration // of those that a stop could cut short
 
 	busyAt    time.Time
 	since     time.Time // the start of protection that has had no full rest
+	granted   time.Time // the end of the protection that ECS has confirmed
 	until     time.Time // protection has surely ended by then
+	blocked   bool      // the last request was refused because of a deployment
+	closedFor string
 	renewAt   time.Time
 	retryAt   time.Time
 	retryWait time.Duration // zero unless the last call failed
 }
 
 // NewProtector returns a protector that rests after limit, so that a task which
-// is never idle cannot stall a deployment.
-func NewProtector(transport http.RoundTripper, agentURI string, limit time.Duration, log *slog.Logger) *Protector {
-	return &Protector{agent: agent{transport, agentURI}, limit: limit, log: log, started: make(chan struct{}, 1)}
+// is never idle cannot stall a deployment. It calls closeIntake with a reason when
+// the queues whose jobs may be long must take no more, and with "" when they may.
+func NewProtector(transport http.RoundTripper, agentURI string, limit time.Duration, closeIntake func(reason string), log *slog.Logger) *Protector {
+	return &Protector{agent: agent{transport, agentURI}, limit: limit, closeIntake: closeIntake, log: log, jobs: jobs{started: make(chan struct{}, 1)}}
 }
 
-// Wrap makes the task count as busy while next runs.
-func (p *Protector) Wrap(next worker.Handler) worker.Handler {
-	return func(ctx context.Context, m *worker.Message) error {
-		if p.running.Add(1) == 1 {
-			select {
-			case p.started <- struct{}{}:
-			default:
-			}
-		}
-		defer func() {
-			p.worked.Store(true)
-			p.running.Add(-1)
-		}()
-		return next(ctx, m)
+// Wrap makes the task count as busy while next runs. Call it before Run.
+func (p *Protector) Wrap(limits Limits, next worker.Handler) worker.Handler {
+	if limits.MayBeLong() {
+		p.longestJob = max(p.longestJob, limits.Timeout)
 	}
+	return p.jobs.count(limits, next)
 }
 
 // Run keeps the protection in step with the handlers until ctx ends. Call Release after it.
@@ -76,7 +78,7 @@ func (p *Protector) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.started:
+		case <-p.jobs.started:
 		case <-ticker.C:
 		}
 		p.adjust(ctx, time.Now())
@@ -84,44 +86,86 @@ func (p *Protector) Run(ctx context.Context) {
 }
 
 func (p *Protector) adjust(ctx context.Context, now time.Time) {
-	busy, protected := p.running.Load() > 0, now.Before(p.until)
-	if p.worked.Swap(false) || busy {
+	if p.jobs.worked.Swap(false) || p.jobs.running.Load() > 0 {
 		p.busyAt = now
 	}
-	if now.Sub(p.until) >= rest {
+	rested := now.Sub(p.granted) >= rest
+	if rested {
 		p.since = now
+		p.jobs.wasLong.Store(false)
 	}
 	left := p.limit - now.Sub(p.since)
+	// A task whose jobs have all been short works on through its rest.
+	finishing := left <= 0 && (now.Before(p.granted) || p.jobs.wasLong.Load())
 	wanted := left > 0 && now.Sub(p.busyAt) < linger
+	if finishing || p.blocked {
+		// Once rested, a blocked task asks with no job, to learn when it may take one.
+		wanted = p.jobs.mayBeLong.Load() > 0 || rested
+	}
 
 	switch {
 	case now.Before(p.retryAt):
 	case wanted && !now.Before(p.renewAt):
-		p.note(ctx, p.protect(ctx, min(term, left)))
-	case !wanted && protected:
-		err := p.Release(ctx)
-		if p.note(ctx, err); err == nil && busy {
+		p.note(ctx, p.protect(ctx, left))
+	case !wanted && now.Before(p.until):
+		if err := p.Release(ctx); err != nil {
+			p.note(ctx, err)
+		} else if left <= 0 {
 			p.log.Info("task protection is off for a while, so that a deployment can replace this task", "after", p.limit, "for", rest)
+		}
+	}
+
+	switch {
+	case p.blocked:
+		p.closeFor(whileBlocked)
+	case finishing:
+		p.closeFor(whileFinishing)
+	default:
+		p.closeFor("")
+	}
+}
+
+func (p *Protector) closeFor(reason string) {
+	if reason != p.closedFor {
+		p.closedFor = reason
+		p.closeIntake(reason)
+		if reason == whileFinishing && p.jobs.wasLong.Load() {
+			p.log.Info(reason)
 		}
 	}
 }
 
-func (p *Protector) protect(ctx context.Context, d time.Duration) error {
-	minutes := int(math.Ceil(d.Minutes()))
+// protect asks for the whole time of any job that starts before the next
+// renewal, because ECS may refuse that renewal.
+func (p *Protector) protect(ctx context.Context, left time.Duration) error {
+	span := p.longestJob + term
+	if p.longestJob == 0 {
+		span = min(term, left)
+	}
+	minutes := max(1, int(math.Ceil(span.Minutes())))
 	err := p.agent.protectFor(ctx, minutes)
-	p.until = time.Now().Add(time.Duration(minutes) * time.Minute) // a call that failed may yet have had its effect
+	p.blocked = errors.Is(err, errDeploymentBlocked)
+	if p.blocked {
+		return err
+	}
+	now := time.Now()
+	p.until = now.Add(time.Duration(minutes) * time.Minute) // a call that failed may yet have had its effect
 	if err == nil {
-		p.renewAt = time.Now().Add(renewEvery)
+		p.granted, p.renewAt, p.busyAt = p.until, now.Add(renewEvery), now
 	}
 	return err
 }
 
 // Release drops the protection, if the task may have any.
 func (p *Protector) Release(ctx context.Context) error {
-	if !time.Now().Before(p.until) {
+	now := time.Now()
+	if !now.Before(p.until) {
 		return nil
 	}
 	p.renewAt = time.Time{}
+	if now.Before(p.granted) {
+		p.granted = now // even if the call fails, so that a failing agent cannot keep intake closed
+	}
 	if err := p.agent.protectFor(ctx, 0); err != nil {
 		return fmt.Errorf("task protection was not dropped, and will expire by itself: %w", err)
 	}
@@ -139,7 +183,11 @@ func (p *Protector) note(ctx context.Context, err error) {
 		return
 	}
 	if p.retryWait == 0 && ctx.Err() == nil {
-		p.log.Warn("task protection is not working; messages are handled all the same", "error", err)
+		outcome := "messages are handled all the same"
+		if p.blocked && p.longestJob > 0 {
+			outcome = "the jobs in hand go on, and no new one is taken that a stop could cut short"
+		}
+		p.log.Warn("task protection is not working; "+outcome, "error", err)
 	}
 	p.retryWait = min(max(2*p.retryWait, firstRetry), longestRetry)
 	p.retryAt = time.Now().Add(p.retryWait)

@@ -16,18 +16,23 @@ import (
 	"github.com/sqsward/sqsward/worker"
 )
 
-const hang = "hang"
+const (
+	hang    = "hang"
+	blocked = `{"failure":{"Reason":"DEPLOYMENT_BLOCKED"}}`
+)
 
 // task is a protector with an agent in memory, which keeps to the documented API.
 type task struct {
 	*Protector
 	t *testing.T
 
-	mu      sync.Mutex
-	expiry  time.Time
-	calls   int
-	refusal string // the answer to every call, if set
-	log     strings.Builder
+	mu            sync.Mutex
+	expiry        time.Time
+	calls         int
+	refusal       string // the answer to every call, if set
+	log           strings.Builder
+	closed        string // why intake is closed
+	handlerLimits Limits
 }
 
 func (k *task) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -43,6 +48,9 @@ func (k *task) RoundTrip(r *http.Request) (*http.Response, error) {
 	k.mu.Lock()
 	k.calls++
 	answer := k.refusal
+	if answer == blocked && !asked.ProtectionEnabled {
+		answer = "" // a deployment does not refuse a release
+	}
 	if answer == "" {
 		k.expiry = time.Now().Add(time.Duration(asked.ExpiresInMinutes) * time.Minute)
 		answer = fmt.Sprintf(`{"protection":{"ProtectionEnabled":%t}}`, asked.ProtectionEnabled)
@@ -94,7 +102,7 @@ func (k *task) unprotected(d time.Duration) (total, longest time.Duration) {
 
 // work runs jobs that each take so long, with a gap after each, until ctx ends.
 func (k *task) work(ctx context.Context, takes, gap time.Duration) {
-	handler := k.Wrap(func(context.Context, *worker.Message) error {
+	handler := k.jobs.count(k.handlerLimits, func(context.Context, *worker.Message) error {
 		select {
 		case <-time.After(takes):
 		case <-ctx.Done():
@@ -102,6 +110,13 @@ func (k *task) work(ctx context.Context, takes, gap time.Duration) {
 		return nil
 	})
 	for ctx.Err() == nil {
+		if k.whyClosed() != "" && k.handlerLimits.MayBeLong() {
+			select {
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+			}
+			continue
+		}
 		if err := handler(ctx, &worker.Message{}); err != nil {
 			k.t.Errorf("a message failed: %v", err)
 		}
@@ -112,10 +127,26 @@ func (k *task) work(ctx context.Context, takes, gap time.Duration) {
 	}
 }
 
-func taskTest(t *testing.T, test func(t *testing.T, k *task)) {
+func (k *task) closeIntake(reason string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.closed = reason
+}
+
+func (k *task) whyClosed() string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.closed
+}
+
+// taskTest is for a queue whose jobs all end within a drain.
+func taskTest(t *testing.T, test func(t *testing.T, k *task)) { taskTestWith(t, Limits{}, test) }
+
+func taskTestWith(t *testing.T, limits Limits, test func(t *testing.T, k *task)) {
 	synctest.Test(t, func(t *testing.T) {
-		k := &task{t: t}
-		k.Protector = NewProtector(k, "http://127.0.0.1:9/api/7/", 30*time.Minute, slog.New(slog.NewTextHandler(k, nil)))
+		k := &task{t: t, handlerLimits: limits}
+		k.Protector = NewProtector(k, "http://127.0.0.1:9/api/7/", 30*time.Minute, k.closeIntake, slog.New(slog.NewTextHandler(k, nil)))
+		k.Wrap(limits, nil)
 		go k.Run(t.Context())
 		test(t, k)
 	})
