@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"go.yaml.in/yaml/v3"
 )
 
 const fargateTemplate = "ecs-fargate.yaml"
@@ -26,8 +25,11 @@ const fargateTemplate = "ecs-fargate.yaml"
 // fargateStack is what the tests need of the template.
 type fargateStack struct {
 	Resources struct {
-		Store    struct{ Properties dynamodb.CreateTableInput }
-		TaskRole struct {
+		Cluster                 *struct{}
+		Store                   *struct{ Properties dynamodb.CreateTableInput }
+		Service                 struct{ Properties struct{ Cluster string } }
+		TaskCount               struct{ Properties struct{ ResourceID string } }
+		TaskRole, ExecutionRole struct {
 			Properties struct {
 				Policies []struct{ PolicyDocument allowedActions }
 			}
@@ -42,6 +44,7 @@ type fargateContainer struct {
 	Name        string
 	Command     []string
 	Environment []struct{ Name, Value string }
+	Secrets     []struct{ Name, ValueFrom string }
 	HealthCheck struct{ Command []string }
 	DependsOn   []struct{ ContainerName string }
 	StopTimeout int
@@ -54,56 +57,33 @@ func (c fargateContainer) env() (env []string) {
 	return env
 }
 
-type allowedActions struct{ Statement []struct{ Action []string } }
+type allowedActions struct {
+	Statement []struct{ Action, Resource oneOrMany }
+}
+
+type oneOrMany []string
+
+func (o *oneOrMany) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		data = []byte("[" + string(data) + "]")
+	}
+	return json.Unmarshal(data, (*[]string)(o))
+}
+
+func (a allowedActions) resourcesOf(action string) (resources []string) {
+	for _, statement := range a.Statement {
+		if slices.Contains(statement.Action, action) {
+			resources = append(resources, statement.Resource...)
+		}
+	}
+	return resources
+}
 
 func (a allowedActions) sorted() (actions []string) {
 	for _, statement := range a.Statement {
 		actions = append(actions, statement.Action...)
 	}
 	return slices.Sorted(slices.Values(actions))
-}
-
-// readFargateStack fills the template's references in from values, and else from
-// its defaults. It takes each !If as true.
-func readFargateStack(t *testing.T, values map[string]string) (stack fargateStack) {
-	var root yaml.Node
-	var declared struct {
-		Parameters map[string]struct {
-			Default string `yaml:"Default"`
-		} `yaml:"Parameters"`
-	}
-	if err := yaml.Unmarshal([]byte(deployFile(t, fargateTemplate)), &root); err != nil || root.Decode(&declared) != nil {
-		t.Fatal("the template cannot be read: ", err)
-	}
-	valueOf := func(name string) string {
-		if value, ok := values[name]; ok {
-			return value
-		}
-		return declared.Parameters[name].Default
-	}
-	var resolve func(*yaml.Node)
-	resolve = func(n *yaml.Node) {
-		switch n.Tag {
-		case "!If":
-			*n = *n.Content[1]
-		case "!Ref":
-			n.SetString(valueOf(n.Value))
-		case "!Sub":
-			n.SetString(os.Expand(n.Value, valueOf))
-		}
-		for _, child := range n.Content {
-			resolve(child)
-		}
-	}
-	resolve(&root)
-	var plain any
-	if err := root.Decode(&plain); err != nil {
-		t.Fatal(err)
-	}
-	if err := json.Unmarshal(must(t, func() ([]byte, error) { return json.Marshal(plain) }), &stack); err != nil {
-		t.Fatal(err)
-	}
-	return stack
 }
 
 func TestFargateTemplatePassesCfnLint(t *testing.T) {
@@ -118,7 +98,8 @@ func TestFargateTemplatePassesCfnLint(t *testing.T) {
 func TestFargateRoleAllowsJustWhatTheWorkerNeeds(t *testing.T) {
 	t.Parallel()
 	stack := readFargateStack(t, map[string]string{
-		"AWS::Region": testRegion, "QueueName": "new", "Store": "store", "NotifyTopicArn": "arn:aws:sns:us-east-1:123456789012:on-call",
+		"AWS::Region": testRegion, "QueueName": "new", "Store": "store", "QueueKeyArn": "arn:aws:kms:us-east-1:123456789012:key/1234",
+		"NotifyTopicArn": "arn:aws:sns:us-east-1:123456789012:on-call",
 	}).Resources
 	s := newShop(t)
 	s.Env = append(s.Env, stack.TaskDefinition.Properties.ContainerDefinitions[1].env()...)
