@@ -19,6 +19,8 @@ import (
 const (
 	firstPollBackoff   = 100 * time.Millisecond
 	longestPollBackoff = 20 * time.Second
+	// shortestEmptyPoll keeps the worker from spinning on a stand-in that does not wait.
+	shortestEmptyPoll = 250 * time.Millisecond
 
 	// maxUnfinished stops intake when deletes, or duplicates that wait, pile up.
 	maxUnfinished = 1000
@@ -39,6 +41,7 @@ type polls struct {
 
 	failures   int
 	trouble    failureStreak
+	key        keyRefusals
 	notBefore  time.Time
 	unanswered []*poll // FIFO polls to repeat under the same attempt id
 
@@ -75,7 +78,7 @@ func (e *engine) poll() {
 		e.wakeAt(e.polls.notBefore)
 		return
 	}
-	need := e.need()
+	need := e.polls.key.limit(e.need())
 	for {
 		need.Open, need.Requested = e.polls.open, e.polls.requested
 		asked := e.gauge.Ask(need)
@@ -138,6 +141,9 @@ func (e *engine) newPoll(asked int) *poll {
 	if e.UntilEmpty {
 		p.wait = time.Second
 	}
+	if e.polls.key > 0 {
+		p.visibility = max(p.visibility, keyProbeVisibility)
+	}
 	if !e.address.FIFO() {
 		return p
 	}
@@ -176,6 +182,10 @@ func (p *poll) apply(e *engine) {
 	e.polls.proven, e.polls.failures, e.polls.trouble = true, 0, failureStreak{}
 	e.gauge.Polled(p.asked, len(p.messages), open, slices.ContainsFunc(p.messages, waitedLong))
 	e.polls.drained = len(p.messages) < p.asked
+	if next := p.began.Add(shortestEmptyPoll); len(p.messages) == 0 && next.After(e.polls.notBefore) {
+		e.polls.notBefore = next
+	}
+	e.noticeKeyWorks(p)
 	e.admit(p)
 	e.noticeEmpty(p)
 }
@@ -187,6 +197,10 @@ func waitedLong(m received) bool {
 }
 
 func (e *engine) pollFailed(p *poll) {
+	if isKeyRefusal(p.err) {
+		e.keyRefused(p.err)
+		return
+	}
 	if !e.polls.proven && !mayHeal(p.err) && isRefusal(p.err) {
 		e.beginStop(fmt.Errorf("receive from queue %s: %w", e.address.Name, p.err))
 		return

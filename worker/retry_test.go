@@ -156,3 +156,21 @@ func TestDroppedMessageIsDeletedAndCounted(t *testing.T) {
 func TestMarkingNilGivesNil(t *testing.T) {
 	want(t, "marks", errors.Join(worker.Permanent(nil), worker.RetryAfter(nil, 1), worker.Unavailable(nil), worker.Drop(nil), worker.WithCause(nil, "c")), nil)
 }
+
+func TestBehindABacklogAPermanentFailureRunsOnceAndWaitsItsTurn(t *testing.T) {
+	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
+		r.Send("bad")
+		r.sendMany(600, "good")
+		r.start(worker.Config{Concurrency: 10, Handler: func(ctx context.Context, m *worker.Message) error {
+			if is(m, "bad") {
+				return errMalformed
+			}
+			return toil(ctx, time.Second)
+		}})
+		time.Sleep(30 * time.Second)
+		want(t, "dead letters halfway through the backlog", r.DLQ.Len(), 0)
+		r.awaitEmpty(time.Minute)
+		want(t, "dead letters", r.DLQ.Len(), 1)
+		want(t, "runs of the bad message", len(r.runsOf("bad")), 1)
+	})
+}

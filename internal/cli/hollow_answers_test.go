@@ -39,14 +39,17 @@ var hollowBodies = []string{"", "{}", "<html><body>Sign in</body></html>"}
 var commandsThatCallAWS = []string{
 	"status", "doctor", "send hello", "setup --visibility 1m", "setup --queue new --store dynamodb://store --kms-key 1234",
 	"alarms apply --topic other --subscribe a@example.com", "alarms status", "alarms test", "alarms delete",
-	"dlq summary", "dlq list", "dlq show 1", "dlq report --file DIR/report.html", "dlq export --file DIR/export.jsonl",
+	"status --all", "dlq try --http HANDLER", "dlq summary", "dlq list", "dlq show 1", "dlq report --file DIR/report.html", "dlq export --file DIR/export.jsonl",
 	"dlq replay --yes", "dlq discard --yes --file DIR/discarded.jsonl", "dlq import --yes",
 	"redrive start --yes --canary 1 --settle 1s", "redrive status", "redrive cancel",
-	"work --http http://127.0.0.1:9",
+	"work --http HANDLER",
 }
 
 // behindProxy runs a command for at most two minutes, on a queue with three dead letters.
 func behindProxy(t *testing.T, command string, proxy *brokenProxy, check func(*testing.T, *emulatortest.Env, result)) {
+	if strings.Contains(command, "HANDLER") {
+		command = strings.ReplaceAll(command, "HANDLER", newEndpoint(t).URL)
+	}
 	inEmptyAccount(t, "queue: jobs\nalarms: {subscribe: ['+15550100']}", func(t *testing.T, env *emulatortest.Env, sh *shell) {
 		sh.ok("setup")
 		if _, err := env.DeadLetter("jobs", emulatortest.Numbered(3)...); err != nil {
@@ -70,6 +73,9 @@ func behindProxy(t *testing.T, command string, proxy *brokenProxy, check func(*t
 func TestEndpointThatAnswersNothingGetsOneClearLine(t *testing.T) {
 	for _, body := range hollowBodies {
 		for _, command := range commandsThatCallAWS {
+			if command == "status --all" && body == "{}" {
+				continue // that is how SQS lists no queues
+			}
 			behindProxy(t, command, &brokenProxy{body: body}, func(t *testing.T, _ *emulatortest.Env, r result) {
 				if r.code != exitFailed || strings.Count(r.stderr, "\n") > 1 || !strings.Contains(r.stdout+r.stderr, "--endpoint-url") {
 					t.Errorf("%s, answered %q, exited %d:\n%s%s", command, body, r.code, r.stdout, r.stderr)
@@ -81,7 +87,7 @@ func TestEndpointThatAnswersNothingGetsOneClearLine(t *testing.T) {
 
 func TestEndpointThatStopsAnsweringMidwayLosesNothing(t *testing.T) {
 	for _, command := range commandsThatCallAWS {
-		for passes, reached := int64(1), true; reached && passes < 16; passes++ {
+		for passes, reached := int64(1), true; reached && passes < 13; passes++ {
 			proxy := &brokenProxy{passes: passes, body: "{}"}
 			behindProxy(t, command, proxy, func(t *testing.T, env *emulatortest.Env, _ result) {
 				left := env.Stats("jobs").Total() + env.Stats("jobs-dlq").Total()

@@ -58,9 +58,10 @@ type question struct {
 }
 
 type answer struct {
-	ready  chan struct{}
-	result any
-	err    error
+	ready    chan struct{}
+	result   any
+	metadata middleware.Metadata
+	err      error
 }
 
 func (c *calls) askOnce(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, _ middleware.Metadata, _ error) {
@@ -73,8 +74,8 @@ func (c *calls) askOnce(ctx context.Context, in middleware.InitializeInput, next
 	entry, asked := c.answers.LoadOrStore(key, &answer{ready: make(chan struct{})})
 	a := entry.(*answer)
 	if !asked {
-		first, _, err := next.HandleInitialize(ctx, in)
-		a.result, a.err = first.Result, err
+		first, metadata, err := next.HandleInitialize(ctx, in)
+		a.result, a.metadata, a.err = first.Result, metadata, err
 		close(a.ready)
 	}
 	<-a.ready
@@ -84,7 +85,7 @@ func (c *calls) askOnce(ctx context.Context, in middleware.InitializeInput, next
 	// The SDK writes to the result that it is given, so each caller gets a copy.
 	own := reflect.New(reflect.TypeOf(a.result).Elem())
 	own.Elem().Set(reflect.ValueOf(a.result).Elem())
-	return middleware.InitializeOutput{Result: own.Interface()}, middleware.Metadata{}, nil
+	return middleware.InitializeOutput{Result: own.Interface()}, a.metadata.Clone(), nil
 }
 
 func (c *calls) pace(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
