@@ -104,7 +104,7 @@ func TestThePayloadInAnEnvelopeCanBeSelectedAndEdited(t *testing.T) {
 }
 
 func TestACommandNamesItsOwnCause(t *testing.T) {
-	inTriageScene(t, "jobs", func(t *testing.T, s *triageScene) {
+	inTriageScene(t, "jobs", func(_ *testing.T, s *triageScene) {
 		s.jobs.Send("an order")
 		s.run("work", "--until-empty", "--", "sh", "-c", "echo sku 7 is gone >&2; echo 'sqsward-cause: no-stock' >&2; exit 65")
 		s.wantGroups(map[string]int{"no-stock: sku # is gone": 1}, "--by", "error")

@@ -41,7 +41,7 @@ func fromScheduler(body, truncated string) emulator.Message {
 
 func TestCausesAreReadFromTheMessageItself(t *testing.T) {
 	const headers = `{"NServiceBus.FailedQ":"sales","NServiceBus.ExceptionInfo.ExceptionType":"System.TimeoutException","NServiceBus.ExceptionInfo.Message":"after 30 s"}`
-	inTriageScene(t, "jobs", func(t *testing.T, s *triageScene) {
+	inTriageScene(t, "jobs", func(_ *testing.T, s *triageScene) {
 		s.jobs.DLQ.SendMessages(
 			fromLambda(`{}`),
 			lambdaRecord(`"requestPayload":{},"responsePayload":{"errorType":"KeyError","errorMessage":"'sku'"}`),

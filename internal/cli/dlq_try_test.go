@@ -44,7 +44,7 @@ func TestTryShowsTheAnswerOfAnEndpoint(t *testing.T) {
 	server.Config.SetKeepAlivesEnabled(false) // an open connection would stall virtual time
 	server.Start()
 	defer server.Close()
-	inTriageScene(t, "jobs", func(t *testing.T, s *triageScene) {
+	inTriageScene(t, "jobs", func(_ *testing.T, s *triageScene) {
 		s.fail("timeout", "an order")
 		s.run("dlq", "try", "--http", server.URL, "--header", "X-Mine: !").wantCode(exitTrouble).wantStdout("http-500", "transient", "| no rate for jobs!")
 	})

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAnEndpointNamesItsCauseAndARuleOverridesIt(t *testing.T) {
-	err := refusal("app", &http.Response{StatusCode: 422, Header: http.Header{causeHeader: {" no-stock "}}, Body: http.NoBody})
+	err := refusal("app", &http.Response{StatusCode: http.StatusUnprocessableEntity, Header: http.Header{causeHeader: {" no-stock "}}, Body: http.NoBody})
 	if note := failure.Notes(err); note.Cause != "no-stock" || note.Class != "permanent" {
 		t.Errorf("cause %q, class %q", note.Cause, note.Class)
 	}

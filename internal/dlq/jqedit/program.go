@@ -138,7 +138,7 @@ func (p *Program) Group(ctx context.Context, l dlq.Letter) (string, error) {
 	case errors.Is(err, dlq.ErrTimeLimit) || ctx.Err() != nil:
 		return "", err
 	case err != nil:
-		return failedValue, nil
+		return failedValue, nil //nolint:nilerr // such letters are a group of their own
 	}
 	return failure.Cap(cmp.Or(strings.Join(names, ", "), noValue), longestName), nil
 }
