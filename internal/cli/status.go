@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	smithytime "github.com/aws/smithy-go/time"
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
@@ -100,8 +99,10 @@ func (a *app) watch(ctx context.Context, interval time.Duration, now reading, ne
 			fmt.Fprintf(a.stdout, "%s\n%s\n", clock, view)
 		}
 		previous = view
-		if smithytime.SleepWithContext(ctx, interval) != nil {
-			break
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(interval):
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 )
 
 // eachWatched calls do with the alarms of every queue.
-func (o *Ops) eachWatched(ctx context.Context, dryRun bool, h Hooks, do func(*target.Queue, provision.Watched) ([]plan.Change, error)) ([]plan.Change, error) {
+func (o *Ops) eachWatched(ctx context.Context, dryRun bool, do func(*target.Queue, provision.Watched) ([]plan.Change, error)) ([]plan.Change, error) {
 	o, err := o.findSources(ctx)
 	if err != nil {
 		return nil, err
@@ -27,11 +27,11 @@ func (o *Ops) eachWatched(ctx context.Context, dryRun bool, h Hooks, do func(*ta
 }
 
 // ApplyAlarms makes or mends the alarms, their topic and the dashboard.
-func (o *Ops) ApplyAlarms(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, error) {
+func (o *Ops) ApplyAlarms(ctx context.Context, dryRun bool, _ Hooks) ([]plan.Change, error) {
 	if err := o.checkSubscribers(true); err != nil {
 		return nil, err
 	}
-	return o.eachWatched(ctx, dryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+	return o.eachWatched(ctx, dryRun, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
 		return applyAlarms(ctx, t, w)
 	})
 }
@@ -55,7 +55,7 @@ type DeleteAlarmsRequest struct {
 
 // DeleteAlarms asks about each queue first.
 func (o *Ops) DeleteAlarms(ctx context.Context, r DeleteAlarmsRequest, h Hooks) ([]plan.Change, error) {
-	return o.eachWatched(ctx, r.DryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+	return o.eachWatched(ctx, r.DryRun, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
 		if w.OtherDLQ && !r.EvenIfOtherDLQ {
 			h.notef("%s does not use %s, so its alarms stay.", w.Queue, w.DLQ)
 			return nil, nil
@@ -79,8 +79,8 @@ type QueueAlarms struct {
 }
 
 // Alarms reports on the queues that could be read, and fails for the rest.
-func (o *Ops) Alarms(ctx context.Context, h Hooks) (queues []QueueAlarms, err error) {
-	_, err = o.eachWatched(ctx, false, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+func (o *Ops) Alarms(ctx context.Context, _ Hooks) (queues []QueueAlarms, err error) {
+	_, err = o.eachWatched(ctx, false, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
 		if err := t.RequireOwner(ctx, ownersAlarms); err != nil {
 			return nil, err
 		}
@@ -98,8 +98,8 @@ func (o *Ops) Alarms(ctx context.Context, h Hooks) (queues []QueueAlarms, err er
 }
 
 // TestAlarms fires an alarm of each queue, and hands over each result as it comes.
-func (o *Ops) TestAlarms(ctx context.Context, dryRun bool, h Hooks, each func(alarms.TestResult)) error {
-	_, err := o.eachWatched(ctx, dryRun, h, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+func (o *Ops) TestAlarms(ctx context.Context, dryRun bool, _ Hooks, each func(alarms.TestResult)) error {
+	_, err := o.eachWatched(ctx, dryRun, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
 		if err := t.RequireOwner(ctx, ownersAlarms); err != nil {
 			return nil, err
 		}

@@ -116,7 +116,7 @@ func (o *Ops) findSources(ctx context.Context) (*Ops, error) {
 	})
 	switch {
 	case len(o.cfg.Queues) > 0 && (err != nil || len(sources) > 0):
-		return o, nil // the configured queues share it, and may be gone
+		return o, nil //nolint:nilerr // the configured queues share it, and their alarms can be deleted after it is gone
 	case err != nil:
 		return nil, err
 	}
