@@ -49,6 +49,9 @@ type engine struct {
 	stop    stopping
 	deletes failureStreak
 
+	unwritten      []func() // tries again each failure record that the store did not take
+	nextWriteRetry time.Time
+
 	parkedIn     map[string]bool // the partitions that have messages parked
 	runningAlone bool
 	succeededAt  time.Time
@@ -158,6 +161,7 @@ func (e *engine) turn() {
 		e.logLimit()
 		e.refreshPolicy()
 		e.visitBoard()
+		e.retryWrites()
 	}
 	e.wake = e.nextChore
 	e.noticeStop()

@@ -20,6 +20,10 @@ const (
 	// storeRest is how long nothing waits on a store that has just failed.
 	storeRest = 10 * time.Second
 
+	// A record that could not be stored is tried again this often, for this long.
+	writeRetry    = 5 * time.Second
+	writePatience = 2 * time.Minute
+
 	parallelWrites = 16
 	// Intake waits for a store that is this far behind. Twice as far behind,
 	// which only a failing store gets, records are dropped.
@@ -95,7 +99,9 @@ func (r *records) write(ctx context.Context, news failure.Record) error {
 			return news
 		}
 		old.Add(news.Last())
-		old.Skip, old.Checkpoint = news.Skip, cmp.Or(news.Checkpoint, old.Checkpoint)
+		if old.Last().LogRef == news.Last().LogRef {
+			old.Skip, old.Checkpoint = news.Skip, cmp.Or(news.Checkpoint, old.Checkpoint)
+		}
 		return old
 	})
 }
@@ -159,26 +165,45 @@ func (e *engine) record(d *delivery, a *attempt, written func()) {
 	if r == nil {
 		return
 	}
-	done := func(err error) {
-		if err != nil {
-			e.logTrouble(&e.storeLog, "a failure record was not stored; work goes on", err)
-		} else {
-			e.storeLog.succeeded(e.log, "failure records are being stored again")
-		}
+	if e.writes >= 2*writeBacklog+e.Concurrency {
+		e.logTrouble(&e.storeLog, "a failure record was not stored; work goes on", errStoreBehind)
 		if written != nil {
 			written()
 		}
-	}
-	if e.writes >= 2*writeBacklog+e.Concurrency {
-		done(errStoreBehind)
 		return
 	}
-	news := r.of(&d.Message, a)
 	e.writes++
-	e.inBackground(func() error { return r.write(e.calls, news) }, func(err error) {
-		e.writes--
-		done(err)
+	e.tryWrite(r.of(&d.Message, a), e.now.Add(writePatience), written)
+}
+
+func (e *engine) tryWrite(news failure.Record, giveUp time.Time, answered func()) {
+	e.inBackground(func() error { return e.runner.records.write(e.calls, news) }, func(err error) {
+		switch {
+		case err == nil:
+			e.writes--
+			e.storeLog.succeeded(e.log, "failure records are being stored again")
+		case e.stop.begun || e.now.After(giveUp) || errors.Is(err, failure.ErrNewerFormat):
+			e.writes--
+			e.logTrouble(&e.storeLog, "a failure record was not stored; work goes on", err)
+		default:
+			e.unwritten = append(e.unwritten, func() { e.tryWrite(news, giveUp, nil) })
+			e.logTrouble(&e.storeLog, "a failure record was not stored; work goes on, and it will be tried again", err)
+		}
+		if answered != nil {
+			answered()
+		}
 	})
+}
+
+// retryWrites tries the records that the store did not take, at once if the worker is stopping.
+func (e *engine) retryWrites() {
+	if len(e.unwritten) == 0 || (e.now.Before(e.nextWriteRetry) && !e.stop.begun) {
+		return
+	}
+	for _, retry := range e.unwritten {
+		retry()
+	}
+	e.unwritten, e.nextWriteRetry = nil, e.now.Add(writeRetry)
 }
 
 // writesPromptly reports whether there is a store worth waiting for.

@@ -140,3 +140,23 @@ func TestRedrivenMessageIsRunAgain(t *testing.T) {
 		r.await(time.Minute, "handled", func() bool { return len(r.eventsOf(worker.EventSucceeded)) == 1 })
 	})
 }
+
+func TestRecordsOutlastAStoreThatIsLockedForAWhile(t *testing.T) {
+	withRig(t, queueShape{maxReceives: 3}, func(t *testing.T, r *rig) {
+		store := memory.New()
+		id := r.Send("m")[0]
+		r.start(worker.Config{Handler: fails(errBusy), Store: watchedStore{store, func(context.Context) error {
+			if r.elapsed() < 40*time.Second {
+				return errors.New("database is locked")
+			}
+			return nil
+		}}})
+		time.Sleep(50 * time.Second)
+		var receives []int
+		for _, a := range storedRecord(t, store, id).Attempts {
+			receives = append(receives, a.ReceiveCount)
+		}
+		want(t, "receives on record", fmt.Sprint(receives), "[1 2 3]")
+		want(t, "warnings", r.logged("will be tried again"), 1)
+	})
+}

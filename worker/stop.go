@@ -63,6 +63,7 @@ func (e *engine) shutDown() error {
 	abandoned := e.hand.count[running]
 	e.releaseAll()
 	e.leaveBoard()
+	e.retryWrites()
 	e.stage(flushPatience, func() bool { return e.book.Len() == 0 && e.writes == 0 })
 	e.stage(min(lastVisitPatience, time.Until(e.stop.deadline)), func() bool { return !e.visits.visiting })
 

@@ -69,13 +69,17 @@ func (r SkipRange) Covers(receiveCount int) bool {
 // Key is where a store keeps the record of a message.
 func Key(messageID string) string { return "failure/" + messageID }
 
-// Add appends an attempt, or replaces the one with the same LogRef.
+// Add puts an attempt in its place, or replaces the one with the same LogRef.
 func (r *Record) Add(attempt Attempt) {
 	if i := slices.IndexFunc(r.Attempts, func(a Attempt) bool { return a.LogRef == attempt.LogRef }); i >= 0 {
 		r.Attempts[i] = attempt
 		return
 	}
-	r.Attempts = append(r.Attempts, attempt)
+	at := len(r.Attempts)
+	for at > 0 && r.Attempts[at-1].Time.After(attempt.Time) && r.Attempts[at-1].ReceiveCount >= attempt.ReceiveCount {
+		at-- // its write was slower than that of a later attempt
+	}
+	r.Attempts = slices.Insert(r.Attempts, at, attempt)
 	if len(r.Attempts) > maxAttempts {
 		r.Attempts = slices.Delete(r.Attempts, 1, 2)
 		r.Omitted++

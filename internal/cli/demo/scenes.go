@@ -81,6 +81,7 @@ func (s *show) work(ctx context.Context) (err error) {
 		}
 		s.confirm("%2d %-8s  %s after %s", k.count, k.name, fate, termtext.Plural(k.calls, "call"))
 	}
+	s.say("A 429 says nothing of the order, so it spends none of the %d tries.", maxReceives)
 	return s.wantDead(ctx, doomed)
 }
 

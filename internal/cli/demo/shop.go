@@ -28,7 +28,8 @@ var kinds = []kind{
 	{name: "rejected", answer: "400", count: 18, calls: 1, cause: "http-400"},
 	{name: "broken", answer: "500", count: 1, calls: maxReceives, cause: "http-500"},
 	{name: "slow", answer: "too late", count: 1, calls: maxReceives, cause: "timeout"},
-	{name: "flaky", answer: "503 three times, then 200", count: 1, calls: 4},
+	{name: "flaky", answer: "502 three times, then 200", count: 1, calls: 4},
+	{name: "limited", answer: "429 six times, then 200", count: 1, calls: 7},
 }
 
 // countOrders gives how many are sent, and how many of those should be dead-lettered.
@@ -115,7 +116,9 @@ func (s *shop) answer(o order, messageID string) (status int, text string) {
 	case o.Kind == "slow":
 		return 0, ""
 	case o.Kind == "flaky" && s.calls[o] <= 3:
-		return http.StatusServiceUnavailable, "stock service is busy"
+		return http.StatusBadGateway, "stock service is restarting"
+	case o.Kind == "limited" && s.calls[o] <= 6:
+		return http.StatusTooManyRequests, "over the rate limit"
 	}
 	s.successes[o]++
 	return http.StatusOK, "shipped"

@@ -68,6 +68,8 @@ func (s *show) fate(line logLine) string {
 	switch {
 	case line.Level == "ERROR":
 		return s.Bad.Render("to the dead-letter queue")
+	case line.Cause == "http-429":
+		return s.Warn.Render("kept, with no try spent")
 	case line.RetryIn > 0:
 		return s.Warn.Render("again in " + termtext.Duration(line.RetryIn))
 	}

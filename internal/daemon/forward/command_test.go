@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -205,5 +206,17 @@ func TestStderrIsCutBetweenLines(t *testing.T) {
 	_, _ = io.WriteString(stderr, "token=0123456789\nrefused\n")
 	if got := stderr.String(); got != "…refused" {
 		t.Errorf("kept %q", got)
+	}
+}
+
+func TestCommandSaysThatItIsThrottled(t *testing.T) {
+	for delay, want := range map[string]time.Duration{"": 0, "30": 30 * time.Second, " 1.5m\r": 90 * time.Second, "soon": 0, "99d": longestWait} {
+		err := script(t, CommandConfig{}, "echo 'sqsward-throttled:"+delay+"' >&2; echo Traceback >&2; exit 65").Handle(t.Context(), order())
+		if note := failure.Notes(err); !note.Refused || note.Class != "transient" || note.RetryAfter != want {
+			t.Errorf("%q gives %+v", delay, note)
+		}
+	}
+	if note := failure.Notes(script(t, CommandConfig{}, "exit 75").Handle(t.Context(), order())); note.Refused {
+		t.Error("exit code 75 spends no attempt")
 	}
 }

@@ -47,6 +47,9 @@ func (e *exam) checkStore(ctx context.Context, dlq *queueinfo.Info) {
 	if err == nil {
 		_, err = opened.Load(ctx, "doctor")
 	}
+	if err == nil {
+		e.checkGrace(ctx, opened)
+	}
 	_, answered := errors.AsType[smithy.APIError](err)
 	_, unsent := errors.AsType[*smithyhttp.RequestSendError](err)
 	switch err = errors.Join(err, closeStore()); {

@@ -12,12 +12,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	formatVersion = 1
 	maxSwaps      = 8
+	parallelLoads = 16
 )
 
 var errContended = errors.New("the board kept changing under us")
@@ -47,17 +51,33 @@ func On[I ~item](store Store[I], queue string) *Board {
 	return &Board{
 		prefix: "board/" + queue + "/",
 		load: func(ctx context.Context, keys ...string) (map[string]item, error) {
-			found, err := store.Load(ctx, keys...)
-			items := make(map[string]item, len(found))
-			for key, it := range found {
-				items[key] = item(it)
-			}
-			return items, err
+			return loadEach(ctx, store, keys)
 		},
 		swap: func(ctx context.Context, key, old string, next item) (bool, error) {
 			return store.Swap(ctx, key, old, I(next))
 		},
 	}
+}
+
+// loadEach asks for one key a call. On DynamoDB several need BatchGetItem,
+// which a worker's role need not allow.
+func loadEach[I ~item](ctx context.Context, store Store[I], keys []string) (map[string]item, error) {
+	var mu sync.Mutex
+	items := make(map[string]item, len(keys))
+	loads, ctx := errgroup.WithContext(ctx)
+	loads.SetLimit(parallelLoads)
+	for _, key := range keys {
+		loads.Go(func() error {
+			found, err := store.Load(ctx, key)
+			mu.Lock()
+			defer mu.Unlock()
+			if it, ok := found[key]; ok {
+				items[key] = item(it)
+			}
+			return err
+		})
+	}
+	return items, loads.Wait()
 }
 
 // decode leaves value alone if there is no item.

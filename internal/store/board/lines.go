@@ -43,7 +43,7 @@ type Line struct {
 	// Aside means that it is leaving the queue to the others.
 	Aside bool `json:"aside,omitempty"`
 
-	JobTime time.Duration `json:"job_ns"` // the recent mean
+	JobTime    time.Duration `json:"job_ns"` // the recent mean
 	LongestJob time.Duration `json:"longest_job_ns"`
 	Grace      time.Duration `json:"grace_ns"` // its shutdown timeout
 }

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,7 +81,7 @@ func TestWorkClassesFiveKindsOfAnswer(t *testing.T) {
 		case body == "500":
 			return http.StatusInternalServerError
 		case body == "flaky" && call <= 3:
-			return http.StatusServiceUnavailable
+			return http.StatusBadGateway
 		case body == "slow":
 			<-r.Context().Done()
 		}
@@ -119,7 +120,16 @@ func TestWorkHidesAMessageForAsLongAsItsHandlerRuns(t *testing.T) {
 	}
 }
 
-func TestCtrlCLetsARunningCommandFinish(t *testing.T) {
+func TestCtrlCLetsARunningCommandFinish(t *testing.T) { testDrainOn(t, syscall.SIGINT) }
+
+func TestClosedTerminalLetsARunningCommandFinish(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("under nohup the worker ignores the signal too")
+	}
+	testDrainOn(t, syscall.SIGHUP)
+}
+
+func testDrainOn(t *testing.T, sent syscall.Signal) {
 	t.Parallel()
 	s := moto(t)
 	source, _ := s.createQueues(t, 4, 30)
@@ -132,7 +142,7 @@ func TestCtrlCLetsARunningCommandFinish(t *testing.T) {
 	work := must(t, func() (*process, error) { return startProcess(cmd) })
 	t.Cleanup(work.kill)
 	eventually(t, "the command to begin", func() bool { return work.Stdout.String() != "" })
-	if err := syscall.Kill(-work.cmd.Process.Pid, syscall.SIGINT); err != nil {
+	if err := syscall.Kill(-work.cmd.Process.Pid, sent); err != nil {
 		t.Fatal(err)
 	}
 	eventually(t, "the drain", func() bool { return strings.Contains(work.Stderr.String(), "stopping") })

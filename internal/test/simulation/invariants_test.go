@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // fate is what has happened to a message so far.
@@ -13,6 +14,8 @@ type fate struct {
 	started   int
 	succeeded bool
 	failures  int
+	refusals  int
+	deadAt    time.Duration // zero until it is seen in the dead-letter queue
 	condemned []*process
 }
 
@@ -41,7 +44,7 @@ func (w *world) begin(ctx context.Context, p *process, n int) (first bool) {
 	if f.runs[p] != nil {
 		w.t.Errorf("%v: one worker runs message %d twice at once", w.now(), n)
 	}
-	if !w.rough {
+	if !w.rough && !w.crashes {
 		switch {
 		case f.busy():
 			w.t.Errorf("%v: two workers run message %d at once", w.now(), n)
@@ -90,11 +93,43 @@ func (w *world) end(p *process, n int, err error) {
 	case p.crashed.Load():
 	case err == nil:
 		f.succeeded = true
+	case errors.Is(err, errRefused):
+		f.refusals++
 	case errors.Is(err, errMalformed):
 		f.condemned = append(f.condemned, p)
 	default:
 		f.failures++
 	}
+}
+
+// checkDeadLetters checks that a message which was only ever refused was kept
+// for a whole hold. Only a stop or a failing head of its group can cut that short.
+func (w *world) checkDeadLetters() {
+	dead := w.queue.DLQ.Bodies()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, body := range dead {
+		n, _ := strconv.Atoi(body)
+		f := &w.fates[n]
+		if f.deadAt != 0 {
+			continue
+		}
+		f.deadAt = w.now()
+		onlyRefused := f.failures+len(f.condemned) == 0 && !w.rough && !w.crashes && !w.fifoBatch && len(w.restarts) == 0
+		if onlyRefused && f.deadAt-w.messages[n].sentAt < maxHold {
+			w.t.Errorf("%v: message %d was dead-lettered after nothing but %d refusals", w.now(), n, f.refusals)
+		}
+	}
+}
+
+// spentByHolds is the most receives that refusals can have cost a message: all
+// of them, once it has been kept for a whole hold.
+func (f *fate) spentByHolds(w *world, m message) int {
+	refusals := w.capacity < 1000 || w.refusalRate > 0 || w.refusing.to > w.refusing.from || f.refusals > 0
+	if refusals && f.deadAt-m.sentAt >= maxHold {
+		return w.maxReceives
+	}
+	return 0
 }
 
 // checkEnd checks what must hold once the queue is empty.
@@ -108,7 +143,7 @@ func (w *world) checkEnd() {
 		}
 		// A stop may release a message, and a FIFO batch may drag it along;
 		// otherwise only its own failures can spend its receives.
-		if dead && m.nature == good && !w.rough && !w.fifoBatch && f.failures+len(w.restarts) < w.maxReceives {
+		if dead && m.nature == good && !w.rough && !w.fifoBatch && f.failures+len(w.restarts)+f.spentByHolds(w, m) < w.maxReceives {
 			w.t.Errorf("good message %d was dead-lettered after %d failures", n, f.failures)
 		}
 	}

@@ -18,11 +18,14 @@ const (
 	malformed
 	panicking
 	hanging
+	unwanted // always refused
+	killer   // ends the process that runs it
 )
 
 type message struct {
 	nature   nature
 	group    string
+	tenant   int
 	duration time.Duration
 	sentAt   time.Duration
 }
@@ -51,10 +54,20 @@ type scenario struct {
 	restarts        []restart
 	messages        []message
 
+	// The downstream refuses calls beyond its capacity, a share of the rest, and
+	// all calls of one tenant, or of one worker, for a while.
+	capacity     int
+	refusalRate  float64
+	refusing     period
+	sickTenant   int // -1 means all
+	sickWorker   int // -1 means all
+	tenantsKnown bool
+
 	// rough adds the troubles after which SQS itself promises only "at least
 	// once": crashes, lost answers, late calls, duplicates and blackouts.
 	rough    bool
 	blackout period
+	crashes  bool // a killer is the only trouble
 }
 
 func pick[T any](dice *rand.Rand, choices ...T) T { return choices[dice.IntN(len(choices))] }
@@ -64,6 +77,9 @@ func upTo(dice *rand.Rand, d time.Duration) time.Duration {
 }
 
 func newScenario(dice *rand.Rand) scenario {
+	if dice.IntN(20) == 0 {
+		return crashScenario(dice)
+	}
 	s := scenario{
 		fifo:        dice.IntN(3) == 0,
 		store:       dice.IntN(2) == 0,
@@ -102,6 +118,35 @@ func newScenario(dice *rand.Rand) scenario {
 		}
 		s.messages = append(s.messages, m)
 	}
+	s.addRefusals(dice)
+	return s
+}
+
+func (s *scenario) addRefusals(dice *rand.Rand) {
+	s.capacity, s.refusalRate = pick(dice, 1000, 1000, 1, 3), pick(dice, 0, 0, 0.3)
+	s.sickTenant, s.sickWorker, s.tenantsKnown = pick(dice, -1, 0), pick(dice, -1, -1, 0), dice.IntN(2) == 0
+	s.refusing.from = upTo(dice, 10*time.Second)
+	s.refusing.to = s.refusing.from + pick(dice, 0, upTo(dice, 90*time.Second), upTo(dice, 5*time.Minute))
+	for i := range s.messages {
+		s.messages[i].tenant = dice.IntN(3)
+	}
+	special := &s.messages[dice.IntN(len(s.messages))]
+	special.nature = pick(dice, special.nature, special.nature, unwanted)
+	if s.rough && dice.IntN(4) == 0 {
+		special.nature = killer
+	}
+}
+
+// crashScenario is a calm queue with one message that kills its worker.
+func crashScenario(dice *rand.Rand) scenario {
+	s := scenario{
+		store: true, visibility: 10 * time.Second, maxReceives: pick(dice, 5, 8), latency: 20 * time.Millisecond,
+		workers: 1 + dice.IntN(3), concurrency: pick(dice, 3, 10, 25), capacity: 1000, crashes: true,
+	}
+	for range 5 + dice.IntN(20) {
+		s.messages = append(s.messages, message{duration: upTo(dice, 15*time.Second)})
+	}
+	s.messages[dice.IntN(len(s.messages))].nature = killer
 	return s
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,6 +36,12 @@ type world struct {
 	queue     *emulatortest.Queue
 	records   worker.Store
 	processes sync.WaitGroup
+
+	inUse atomic.Int64 // of the downstream's capacity
+
+	fleetMu sync.Mutex
+	fleet   []*process
+	ended   bool
 
 	mu    sync.Mutex
 	fates []fate
@@ -70,27 +77,32 @@ func simulate(t *testing.T, s scenario, dice *rand.Rand) {
 	}
 	w.env.SetFaults(func(call emulator.Call) emulator.Fault { return s.fault(dice, call, w.now()) })
 
-	fleet := make([]*process, s.workers)
-	for i := range fleet {
-		fleet[i] = w.startProcess()
+	w.fleet = make([]*process, s.workers)
+	for place := range s.workers {
+		w.restart(place, false)
 	}
-	w.play(fleet)
+	w.play()
 	for w.queue.Len() > 0 && w.now() < patience && !t.Failed() {
 		time.Sleep(time.Second)
+		w.checkDeadLetters()
 	}
 	left := w.queue.Messages()
-	for _, p := range fleet {
-		p.cancel()
+	w.fleetMu.Lock()
+	w.ended = true
+	w.fleetMu.Unlock()
+	for place := range s.workers {
+		w.restart(place, false)
 	}
 	w.processes.Wait()
 	if len(left) > 0 {
 		t.Fatalf("%d messages are still in the queue after %v, such as %+v", len(left), w.now(), left[0])
 	}
+	w.checkDeadLetters()
 	w.checkEnd()
 }
 
 // play sends the messages and restarts the workers, each at its time.
-func (w *world) play(fleet []*process) {
+func (w *world) play() {
 	type cue struct {
 		at time.Duration
 		do func()
@@ -100,11 +112,7 @@ func (w *world) play(fleet []*process) {
 		cues = append(cues, cue{m.sentAt, func() { w.queue.SendMessages(emulator.Message{Body: strconv.Itoa(n), GroupID: m.group}) }})
 	}
 	for _, r := range w.restarts {
-		cues = append(cues, cue{r.at, func() {
-			fleet[r.worker].crashed.Store(r.crash)
-			fleet[r.worker].cancel()
-			fleet[r.worker] = w.startProcess()
-		}})
+		cues = append(cues, cue{r.at, func() { w.restart(r.worker, r.crash) }})
 	}
 	slices.SortStableFunc(cues, func(a, b cue) int { return cmp.Compare(a.at, b.at) })
 	for _, c := range cues {

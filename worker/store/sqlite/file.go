@@ -35,10 +35,6 @@ const schemaSQL = `
 	CREATE INDEX IF NOT EXISTS items_by_expiry ON items (expires);`
 
 func openDatabase(ctx context.Context, path string) (*sql.DB, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
 	if err := createPrivately(path); err != nil {
 		return nil, err
 	}

@@ -103,7 +103,7 @@ func TestExpiredRowsAreSwept(t *testing.T) {
 		time.Sleep(sweepInterval)
 		storetest.Put(t, s, "new", time.Hour)
 		var keys string
-		if err := s.db.QueryRow("SELECT group_concat(key ORDER BY key) FROM items").Scan(&keys); err != nil || keys != "long,new" {
+		if err := s.current.db.QueryRow("SELECT group_concat(key ORDER BY key) FROM items").Scan(&keys); err != nil || keys != "long,new" {
 			t.Errorf("rows = %q, %v; want long,new", keys, err)
 		}
 	})
@@ -162,4 +162,36 @@ func BenchmarkConcurrentSwaps(b *testing.B) {
 		}
 	})
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "swaps/s")
+}
+
+func TestDeletedFileIsReportedOnceAndBegunAgain(t *testing.T) {
+	for _, pattern := range []string{"store.db", "store.db*"} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "store.db")
+		put := func(s *Store, key string) error {
+			_, err := s.Swap(t.Context(), key, "", worker.Item{Revision: key, Expires: time.Now().Add(time.Hour)})
+			return err
+		}
+		workers := map[string]*Store{"a": open(t, path), "b": open(t, path)}
+		if err := put(workers["a"], "before"); err != nil {
+			t.Fatal(err)
+		}
+		files, _ := filepath.Glob(filepath.Join(dir, pattern))
+		for _, file := range files {
+			if err := os.Remove(file); err != nil {
+				t.Skipf("this system keeps an open file: %v", err)
+			}
+		}
+		for name, s := range workers {
+			if err := put(s, name); err == nil || !strings.Contains(err.Error(), "was deleted") {
+				t.Errorf("the first swap of %s gave %v", name, err)
+			}
+			if err := put(s, name); err != nil {
+				t.Errorf("the second swap of %s gave %v", name, err)
+			}
+		}
+		if items, err := open(t, path).Load(t.Context(), "before", "a", "b"); err != nil || len(items) != 2 {
+			t.Errorf("without %s, a new reader finds %v, %v", pattern, items, err)
+		}
+	}
 }
