@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -9,7 +10,8 @@ import (
 )
 
 func newDemoCommand(a *app) *cobra.Command {
-	return withoutConfig(&cobra.Command{
+	var onAWS bool
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch the whole story, from the first message to an empty dead-letter queue",
 		Long: `Watch the whole story, from the first message to an empty dead-letter queue.
@@ -17,15 +19,27 @@ func newDemoCommand(a *app) *cobra.Command {
 It takes under half a minute and needs no AWS account. It runs the real commands
 on a built-in emulator, checks their outcome, and reads neither your sqsward
 settings nor your store. With --endpoint-url it runs on that server instead, says
-what the server cannot show, and removes all that it made.`,
+what the server cannot show, and removes all that it made.
+
+With --aws it runs on your own AWS account. It says what it will make and roughly
+cost, asks, waits as long as real counts and alarms need, and removes it all at
+the end, also after Ctrl-C.`,
 		Example: `  sqsward demo
-  sqsward demo --endpoint-url http://127.0.0.1:4566`,
+  sqsward demo --endpoint-url http://127.0.0.1:4566
+  sqsward demo --aws --region eu-west-1`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context()) },
-	})
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), onAWS) },
+	}
+	cmd.Flags().BoolVar(&onAWS, "aws", false, "Run on your own AWS account, which takes 10 to 30 minutes and costs about a cent.")
+	a.addYes(cmd)
+	a.addDryRun(cmd)
+	return withoutConfig(cmd)
 }
 
-func (a *app) demo(ctx context.Context) error {
+func (a *app) demo(ctx context.Context, onAWS bool) error {
+	if a.dryRun && !onAWS {
+		return usageErrorf("--dry-run shows what --aws would make: add that, or leave it out")
+	}
 	if a.cfg.Queue != "" || a.cfg.DLQ != "" {
 		return usageErrorf("the demo makes queues of its own: leave out --queue and --dlq")
 	}
@@ -37,7 +51,10 @@ func (a *app) demo(ctx context.Context) error {
 			return Run(ctx, Process{Args: c.Args, Env: c.Env, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, AWS: &c.AWS})
 		},
 	}
-	if a.cfg.EndpointURL != "" {
+	if onAWS {
+		config.Account = &demo.Account{Confirm: a.confirm, DryRun: a.dryRun, Minute: time.Minute}
+	}
+	if onAWS || a.cfg.EndpointURL != "" {
 		server, err := a.ops.AWS(ctx)
 		if err != nil {
 			return err

@@ -38,8 +38,10 @@ type Config struct {
 	Execute func(ctx context.Context, command Command) int
 	// Server stands in for AWS. Nil means an emulator in memory.
 	Server *aws.Config
-	Out    io.Writer
-	Styles Styles
+	// Account is set if Server is AWS itself.
+	Account *Account
+	Out     io.Writer
+	Styles  Styles
 }
 
 // show is one performance.
@@ -49,6 +51,8 @@ type show struct {
 	aws      aws.Config
 	sqs      *sqs.Client
 	embedded bool
+	account  *Account
+	pace
 
 	queue    string
 	storeDir string
@@ -66,6 +70,7 @@ type show struct {
 func Run(ctx context.Context, config Config) error {
 	began := time.Now()
 	s := &show{narrator: newNarrator(config.Out, config.Styles), execute: config.Execute, queue: "orders", embedded: config.Server == nil}
+	s.account, s.pace = config.Account, paceOf(config)
 	if s.embedded {
 		emu := emulator.New(emulator.Options{AlarmPeriod: alarmMinute})
 		defer emu.Close()
@@ -74,12 +79,18 @@ func Run(ctx context.Context, config Config) error {
 		s.aws, s.queue = *config.Server, "sqsward-demo-"+strings.ToLower(rand.Text()[:6])
 	}
 	s.sqs = sqs.NewFromConfig(s.aws)
+	if s.account != nil {
+		if goOn, err := s.offer(ctx); !goOn || err != nil {
+			return err
+		}
+		began = time.Now()
+	}
 	if err := s.perform(ctx); err != nil {
 		return err
 	}
 	s.heading("Every check passed, in %s.", termtext.Duration(time.Since(began)))
 	if len(s.gaps) > 0 {
-		s.caveat("Not shown on this server: %s. Run the demo without --endpoint-url for all of it.", strings.Join(s.gaps, "; "))
+		s.caveat("Not shown on this server: %s. Plain sqsward demo shows all of it.", strings.Join(s.gaps, "; "))
 	}
 	s.say("For a queue of your own, begin with sqsward setup --help and sqsward work --help.")
 	return nil
@@ -113,10 +124,13 @@ func (s *show) perform(ctx context.Context) (err error) {
 
 func (s *show) introduce() {
 	s.heading("sqsward, from the first message to an empty dead-letter queue")
-	if s.embedded {
+	switch {
+	case s.embedded:
 		s.say("These are the real commands, run on a built-in emulator of SQS, CloudWatch and SNS. " +
 			"Nothing leaves this machine, and your own settings are not read.")
-	} else {
+	case s.account != nil:
+		s.say("These are the real commands, run on your account. Counts there lag, so each is believed only once it has stood still for %s.", termtext.Duration(s.countLag))
+	default:
 		s.say("These are the real commands, run on your server. All that they make there is removed at the end.")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -41,6 +42,9 @@ func (s *show) setUp(ctx context.Context) error {
 		command.Args = append(command.Args, "--no-alarms")
 	}
 	if _, err := s.run(ctx, exitDone, command); err != nil {
+		return err
+	}
+	if err := s.awaitSettings(ctx); err != nil {
 		return err
 	}
 	return s.surveyQueues(ctx)
@@ -97,7 +101,7 @@ func (s *show) raiseAlarm(ctx context.Context) error {
 	}
 	if s.alarmFired = fired; !fired {
 		s.caveat("%s exists, but is still %s after %v. Some servers, such as moto, never evaluate alarms; others take minutes.",
-			alarm.Name, termtext.Line(alarm.State), alarmPatience)
+			alarm.Name, termtext.Line(alarm.State), s.alarmPatience)
 		s.gaps = append(s.gaps, "an alarm going off")
 		return nil
 	}
@@ -135,7 +139,7 @@ func (s *show) redriveTooEarly(ctx context.Context) error {
 	}
 	s.say("Someone believes that the fix is live. It is not, so a canary of %d goes first.", canary)
 	before := s.shop.messagesSeen()
-	if _, err := s.run(ctx, exitTrouble, s.command("redrive", "start", "--queue", s.queue, "--canary", strconv.Itoa(canary), "--settle", "3s", "--yes")); err != nil {
+	if _, err := s.run(ctx, exitTrouble, s.command("redrive", "start", "--queue", s.queue, "--canary", strconv.Itoa(canary), "--settle", s.settle(3*time.Second), "--yes")); err != nil {
 		return err
 	}
 	if err := s.wantDead(ctx, s.dead); err != nil {
@@ -151,7 +155,7 @@ func (s *show) redriveTooEarly(ctx context.Context) error {
 func (s *show) redrive(ctx context.Context) error {
 	s.shop.fix()
 	s.say("Now the fix is really live.")
-	command := s.command("redrive", "start", "--queue", s.queue, "--rate", "10", "--settle", "2s", "--yes")
+	command := s.command("redrive", "start", "--queue", s.queue, "--rate", "10", "--settle", s.settle(2*time.Second), "--yes")
 	if !s.hasMoveTasks {
 		s.caveat("With no move tasks, sqsward's own mover stands in.")
 		command = s.command("dlq", "replay", "--queue", s.queue, "--rate", "10", "--yes")

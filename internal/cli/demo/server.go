@@ -18,14 +18,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/setup/provision"
-)
-
-const (
-	// patience bounds a wait for what must happen. Only a failing demo waits this long.
-	patience = 90 * time.Second
-	// alarmPatience is all that another server's alarms get, as a real minute would not fit.
-	alarmPatience = 2 * time.Second
-	glance        = 100 * time.Millisecond
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 var errGaveUp = errors.New("gave up waiting")
@@ -59,7 +52,7 @@ func (s *show) surveyQueues(ctx context.Context) error {
 		return err
 	}
 	const count = types.MessageSystemAttributeNameApproximateReceiveCount
-	return await(ctx, patience, func() (bool, error) {
+	return s.await(ctx, s.patience, func() (bool, error) {
 		got, err := s.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &source.URL, MessageSystemAttributeNames: []types.MessageSystemAttributeName{count}})
 		if err != nil || len(got.Messages) == 0 {
 			return false, err
@@ -71,12 +64,12 @@ func (s *show) surveyQueues(ctx context.Context) error {
 }
 
 // await polls until done says so.
-func await(ctx context.Context, limit time.Duration, done func() (bool, error)) error {
+func (s *show) await(ctx context.Context, limit time.Duration, done func() (bool, error)) error {
 	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		if err := smithytime.SleepWithContext(ctx, glance); err != nil {
+		if err := smithytime.SleepWithContext(ctx, s.glance); err != nil {
 			return err
 		}
 	}
@@ -84,10 +77,13 @@ func await(ctx context.Context, limit time.Duration, done func() (bool, error)) 
 }
 
 // awaitRest waits until the source queue is empty and the dead-letter queue
-// holds at least so many, all visible. It returns how many that is.
+// holds at least so many, all visible, and the counts have stood still for as long
+// as they can lag. It returns how many that is.
 func (s *show) awaitRest(ctx context.Context, least int) (dead int, err error) {
 	var source, dlq queueinfo.Info
-	err = await(ctx, patience, func() (_ bool, err error) {
+	var last [2]queueinfo.Depth
+	since := time.Now()
+	err = s.await(ctx, s.patience, func() (_ bool, err error) {
 		select {
 		case <-s.worker.ended:
 			return false, errors.New("the worker has stopped")
@@ -96,7 +92,11 @@ func (s *show) awaitRest(ctx context.Context, least int) (dead int, err error) {
 		if source, err = s.find(ctx, s.queue); err == nil {
 			dlq, err = s.find(ctx, s.dlq())
 		}
-		return source.Depth.Total() == 0 && dlq.Depth.InFlight == 0 && dlq.Depth.Visible >= least, err
+		if now := [2]queueinfo.Depth{source.Depth, dlq.Depth}; now != last {
+			last, since = now, time.Now()
+		}
+		atRest := source.Depth.Total() == 0 && dlq.Depth.InFlight == 0 && dlq.Depth.Visible >= least
+		return atRest && time.Since(since) >= s.countLag, err
 	})
 	if errors.Is(err, errGaveUp) {
 		err = fmt.Errorf("the queue holds %d messages and the dead-letter queue %d, not 0 and %d", source.Depth.Total(), dlq.Depth.Total(), least)
@@ -120,18 +120,17 @@ func (s *show) find(ctx context.Context, queue string) (queueinfo.Info, error) {
 // awaitAlarm waits for a state of the alarm on any dead letter. It reports false
 // if another server has not got there in the little time that it is given.
 func (s *show) awaitAlarm(ctx context.Context, state string) (alarm alarms.Alarm, reached bool, err error) {
-	limit := alarmPatience
-	if s.embedded {
-		limit = patience
+	if s.account != nil {
+		s.say("Waiting up to %s for CloudWatch.", termtext.Duration(s.alarmPatience))
 	}
-	err = await(ctx, limit, func() (bool, error) {
+	err = s.await(ctx, s.alarmPatience, func() (bool, error) {
 		alarm, err = s.readAlarm(ctx)
 		return alarm.State == state, err
 	})
 	switch {
 	case !errors.Is(err, errGaveUp):
 		return alarm, err == nil, err
-	case s.embedded:
+	case s.alarmsMust:
 		return alarm, false, fmt.Errorf("alarm %s is %s, not %s", alarm.Name, alarm.State, state)
 	}
 	return alarm, false, nil
@@ -161,13 +160,18 @@ func (s *show) cleanServer(ctx context.Context) (err error) {
 	if s.embedded {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.patience)
 	defer cancel()
+	if s.account != nil {
+		s.print("")
+		s.say("Removing what the demo made. A second Ctrl-C would leave it behind.")
+		time.Sleep(s.glance) // a queue whose creation was cut short takes a second to show
+	}
 	if s.hasAlarms {
 		_, err = s.ask(ctx, "alarms", "delete", "--queue", s.queue, "--yes")
 	}
 	if err = errors.Join(err, s.deleteQueue(ctx, s.queue), s.deleteQueue(ctx, s.dlq())); err != nil {
-		return fmt.Errorf("could not clean up; remove what is named %s* by hand: %w", s.queue, err)
+		return fmt.Errorf("could not clean up; remove the queues, alarms, dashboard and topic with %s in their names by hand: %w", s.queue, err)
 	}
 	s.print("")
 	s.say("Removed all that is named %s* from the server.", s.queue)
