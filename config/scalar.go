@@ -43,7 +43,8 @@ func (d *decoder) scalar(target reflect.Value, f configspec.Field, n *node, path
 		if err != nil {
 			return fmt.Errorf("%q %w; it %s", text, err, doubt)
 		}
-		d.warnf("%s: %s: %q %s", n.origin, f.Key, text, doubt)
+		// The queues that inherit a value share its one warning.
+		d.warnf("%s: %s: %q %s", n.origin, strings.TrimPrefix(path[strings.LastIndex(path, "]")+1:], "."), text, doubt)
 	}
 	switch {
 	case err == nil:
