@@ -17,6 +17,11 @@ type MuteRule struct {
 
 // MuteRules lists the rules that cover an alarm and have not expired.
 func MuteRules(ctx context.Context, client *cloudwatch.Client, alarm string) ([]MuteRule, error) {
+	// Most accounts have no rule, and a look at many queues asks this only once.
+	all, err := client.ListAlarmMuteRules(ctx, &cloudwatch.ListAlarmMuteRulesInput{})
+	if err != nil || (len(all.AlarmMuteRuleSummaries) == 0 && all.NextToken == nil) {
+		return nil, err
+	}
 	var rules []MuteRule
 	for pages := cloudwatch.NewListAlarmMuteRulesPaginator(client, &cloudwatch.ListAlarmMuteRulesInput{AlarmName: &alarm}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)

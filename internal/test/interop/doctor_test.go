@@ -27,7 +27,8 @@ func (s *shell) wantDiagnosis(code int, want ...string) {
 	}
 	var got []string
 	for _, finding := range out.Queues[0].Findings {
-		if finding.Severity != doctor.OK && finding.Severity != doctor.Note {
+		lacking := finding.Check == "alarm-mute" && finding.Severity == doctor.Unchecked // moto has no mute rules
+		if finding.Severity != doctor.OK && finding.Severity != doctor.Note && !lacking {
 			got = append(got, string(finding.Severity)+" "+finding.Check)
 		}
 	}
