@@ -14,6 +14,7 @@ type Notify struct {
 	Webhook      Webhook  `key:"webhook"`
 	SNS          SNS      `key:"sns"`
 	PermanentRun int      `key:"permanent_run" default:"25" min:"0" help:"How many permanent failures in a row get a notice of their own; 0 is never."`
+	Operations   bool     `key:"operations" help:"Announce each replay, discard, import, redrive, pause and resume."`
 }
 
 // Telegram is a chat that a bot writes to.

@@ -33,7 +33,7 @@ type Plan struct {
 // Warning is a risk that does not stop a redrive.
 type Warning struct {
 	// Check is one of shared_dlq, unknown_source, fifo, kms, vpc_policy,
-	// consumer, backlog, held, blind and delay.
+	// consumer, backlog, held, blind, delay, duplicates and paused.
 	Check string `json:"check"`
 	Text  string `json:"text"`
 }
@@ -44,6 +44,8 @@ type route struct {
 	destinations []queueinfo.Info
 	named        bool // the task is told its one destination
 	readAt       time.Time
+	// dropsLikely means that a dead letter has a deduplication id that its destination still remembers.
+	dropsLikely bool
 }
 
 func (r route) destinationARN() string {
@@ -101,6 +103,9 @@ func (r *Redrive) Check(ctx context.Context) (Plan, error) {
 	if len(tasks) > 0 && tasks[0].Active() {
 		return plan, errBusy(route.dlq, tasks[0])
 	}
+	if err := r.refuseIfClaimed(ctx, route.dlq); err != nil {
+		return plan, err
+	}
 	if err := r.refusal(route); err != nil {
 		return plan, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
@@ -110,7 +115,7 @@ func (r *Redrive) Check(ctx context.Context) (Plan, error) {
 	}
 	plan.Destinations = route.names()
 	if depth > 0 {
-		plan.Warnings = append(r.warnings(route, sources), found...)
+		plan.Warnings = append(r.warnings(route, sources), append(found, r.pauses(ctx, route)...)...)
 	}
 	r.route = &route
 	return plan, nil

@@ -11,6 +11,7 @@ type Event struct {
 	Kind EventKind `json:"event"`
 	Hold Hold      `json:"hold,omitempty"` // empty while a task is meant to be running
 	Progress
+	Warning string `json:"warning,omitempty"` // of EventWarning, which has no Progress
 }
 
 // EventKind is what happened. Later versions may add kinds.
@@ -22,6 +23,7 @@ const (
 	EventStarted    EventKind = "started"    // a task has started, at Rate
 	EventCancelling EventKind = "cancelling" // the task is being cancelled; Hold says why
 	EventProgress   EventKind = "progress"   // the counts have been read again
+	EventWarning    EventKind = "warning"    // the redrive goes on with less than it could have
 )
 
 // Hold is why no task should be running. Later versions may add holds.
@@ -36,11 +38,13 @@ const (
 	HoldBacklog     = Hold(guard.PauseBacklog)  // more than MaxBacklog wait at the destination
 	HoldRamp        = Hold(guard.PauseRamp)     // a new rate needs a new task
 	HoldSettling    = Hold(guard.PauseSettling) // everything has moved
+	HoldMarking     = Hold("marking")           // the dead letters are being read, for workers to know them by
 	HoldCauses      = Hold("causes")            // what came back is being read
 	HoldInterrupted = Hold("interrupted")       // the redrive is ending before its verdict
 )
 
-// Progress is the state of a redrive, from SQS's approximate counts.
+// Progress is the state of a redrive, from SQS's approximate counts and the
+// workers' reports.
 type Progress struct {
 	ToMove   int `json:"to_move"` // dead letters at the start
 	Moved    int `json:"moved"`
@@ -51,4 +55,21 @@ type Progress struct {
 	InFlight int `json:"in_flight"` // at the destination
 	// TimeLeft is how long the rest takes at Rate.
 	TimeLeft time.Duration `json:"-"`
+
+	// Basis is what CameBack, and the verdict, rest on.
+	Basis Basis `json:"basis,omitempty"`
+	// The rest count only messages that workers have reported on.
+	Succeeded int `json:"succeeded"`
+	Dropped   int `json:"dropped,omitempty"` // by a drop rule
+	Retrying  int `json:"retrying"`          // failed again, with attempts left
+	Pending   int `json:"pending"`           // being handled, or refused for now
 }
+
+// Basis is what a verdict rests on.
+type Basis string
+
+// The bases.
+const (
+	BasisOutcomes Basis = "outcomes" // workers reported on the messages
+	BasisCounts   Basis = "counts"   // SQS's approximate counts of the queues
+)

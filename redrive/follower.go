@@ -10,6 +10,8 @@ import (
 	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/store/evidence"
 	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
 
@@ -25,12 +27,16 @@ type follower struct {
 	began   time.Time
 	observe bool
 
-	canary     []string     // the ids of its copies
+	claim       *claim
+	watch       *evidence.Watch   // nil if no worker reports
+	firstCauses map[string]string // of the watched dead letters, by id
+
+	canary     []dlq.Copy
 	sample     guard.Sample // the last that was complete
 	cancelling bool         // the guard wants the latest task to end
 }
 
-var errCancelledElsewhere = errors.New("the task was cancelled from elsewhere")
+var errCancelledElsewhere = errors.New("it was cancelled from elsewhere")
 
 func (f *follower) follow(ctx context.Context) (Result, error) {
 	var calls outage
@@ -38,8 +44,12 @@ func (f *follower) follow(ctx context.Context) (Result, error) {
 		outcome, err := f.step(ctx, &calls)
 		if outcome != 0 {
 			result := judge(outcome, f.guard.Status(), f.progress(), f.route)
+			result.Causes = commonestFirst(f.reportedCauses())
 			if result.Trouble {
 				result.Causes = f.causes(ctx, result.CameBack)
+			}
+			if err := f.watch.Err(); err != nil {
+				f.warn("the workers' reports could not all be read: %v", err)
 			}
 			return result, nil
 		}
@@ -61,7 +71,14 @@ func (f *follower) step(ctx context.Context, calls *outage) (guard.Outcome, erro
 		return 0, nil
 	}
 	step, task := f.guard.Next(f.sample), f.tasks.latest
-	switch {
+	if step.Action == guard.Start {
+		f.claim.write(ctx) // to hear of a cancel that has only just come
+	}
+	switch ending := f.noteProgress(); {
+	case ending != nil:
+		return 0, ending
+	case f.tasks.overtaken && !f.observe:
+		return 0, claimedError{"a move task has been started from elsewhere during a pause, so this redrive has ended: see sqsward redrive status"}
 	case task.Advice != "":
 		return 0, fmt.Errorf("the move task failed (%s): %s", cmp.Or(task.FailureReason, task.Status), task.Advice)
 	case f.cancelling:
@@ -105,11 +122,9 @@ func (f *follower) takeSample(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.sample = guard.Sample{At: time.Since(f.began), Moved: f.moved(), DLQ: depth.Total(), Source: source}
+	f.sample = guard.Sample{At: time.Since(f.began), Moved: f.moved(), DLQ: depth.Total(), Source: source, Outcomes: f.watch.Tally()}
 	if len(f.canary) == 0 {
 		f.sample.ToMove = f.tasks.toMove
-	} else if f.guard.Status().Pause == guard.PauseCanary {
-		f.sample.Failed = f.failedForGood(ctx)
 	}
 	if f.tasks.latest.Active() {
 		f.sample.Task = guard.TaskActive
@@ -119,7 +134,7 @@ func (f *follower) takeSample(ctx context.Context) error {
 	return nil
 }
 
-func (f *follower) readDepths(ctx context.Context) (dlq, destination queueinfo.Depth, err error) {
+func (f *follower) readDepths(ctx context.Context) (dead, destination queueinfo.Depth, err error) {
 	urls := []string{f.route.dlq.URL}
 	for _, queue := range f.route.destinations {
 		urls = append(urls, queue.URL)
@@ -134,7 +149,7 @@ func (f *follower) abandon(ctx context.Context, cause error) (Result, error) {
 		cause = ctx.Err()
 	}
 	result := Result{Verdict: Inconclusive, Trouble: true, Reason: "it ended before the counts had settled"}
-	if f.tasks.latest.Active() && !f.observe {
+	if f.tasks.latest.Active() && !f.observe && !errors.Is(cause, errTakenOver) {
 		f.cfg.OnEvent(Event{Kind: EventCancelling, Hold: HoldInterrupted, Progress: f.progress()})
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
@@ -145,11 +160,29 @@ func (f *follower) abandon(ctx context.Context, cause error) (Result, error) {
 			_ = f.takeSample(ctx) // failing that, the last sample will do
 		}
 	}
-	result.Progress = f.progress()
-	if errors.Is(cause, errCancelledElsewhere) {
+	result.Progress, result.Causes = f.progress(), commonestFirst(f.reportedCauses())
+	if errors.Is(cause, errCancelledElsewhere) || errors.Is(cause, errTakenOver) {
 		result.Reason, cause = cause.Error(), nil
 	}
 	return result, cause
+}
+
+// end gives up the watch and the claim, and leaves the result where others can see it.
+func (f *follower) end(ctx context.Context, result *Result, err error) {
+	result.Messages = f.messages(result.Moved > 0 && result.Moved >= result.ToMove)
+	f.watch.Close(ctx)
+	if result.Verdict != "" {
+		_ = f.claim.note(result.Progress, "", len(f.canary)) // it is ending anyway
+	}
+	reason := result.Reason
+	if reason == "" && err != nil {
+		reason = "it could not start"
+	}
+	f.claim.end(ctx, cmp.Or(result.Verdict, Inconclusive), reason)
+}
+
+func (f *follower) noteProgress() error {
+	return f.claim.note(f.progress(), Hold(f.guard.Status().Pause), len(f.canary))
 }
 
 func (f *follower) moved() int { return len(f.canary) + f.tasks.totalMoved() }
@@ -160,8 +193,13 @@ func (f *follower) progress() Progress {
 	if status.Vanished == 0 { // then the depth is a fresher witness than the task's count
 		moved = max(moved, status.Moved)
 	}
+	basis, t := BasisCounts, f.sample.Outcomes
+	if status.ByOutcomes {
+		basis, moved = BasisOutcomes, max(status.Moved, min(moved, status.Total))
+	}
 	return Progress{
-		ToMove: status.Total, Moved: moved, CameBack: status.CameBack, Rate: status.Rate,
+		Basis: basis, Succeeded: t.Succeeded, Dropped: t.Dropped, Retrying: t.Retrying, Pending: t.Seen - t.Succeeded - t.Dropped - t.Failing(),
+		ToMove: status.Total, Moved: moved, CameBack: max(status.CameBack, t.Failed), Rate: status.Rate,
 		Depth: f.sample.DLQ, Backlog: f.sample.Source.Visible, InFlight: f.sample.Source.InFlight,
 		TimeLeft: timeToMove(status.Total-status.Vanished-max(moved, status.Moved), status.Rate),
 	}

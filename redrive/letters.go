@@ -1,7 +1,6 @@
 package redrive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/evidence"
 )
 
 const (
@@ -19,6 +18,8 @@ const (
 	// causesTimeout bounds the search for messages that came back, which are at
 	// the far end of the queue.
 	causesTimeout = 20 * time.Second
+	// deduplicationWindow is how long a FIFO queue remembers a deduplication id.
+	deduplicationWindow = 5 * time.Minute
 )
 
 // inspect looks at the oldest dead letters, which also shows that the caller
@@ -27,10 +28,13 @@ func (r *Redrive) inspect(ctx context.Context, route *route) ([]Warning, error) 
 	if route.dlq.Redrive != nil {
 		return nil, nil // a look could push them on to the next queue
 	}
-	var unknown, seen int
+	var unknown, recent, seen int
 	var sources []string
 	_, err := dlq.Read(ctx, r.client, route.dlq, dlq.Options{}, dlq.Selection{Limit: sampleSize}, func(l dlq.Letter) error {
 		seen++
+		if route.noteDuplicateRisk(l) {
+			recent++
+		}
 		if l.SourceARN == "" {
 			unknown++
 		} else if r.cfg.DestinationURL == "" {
@@ -44,14 +48,30 @@ func (r *Redrive) inspect(ctx context.Context, route *route) ([]Warning, error) 
 	if seen > 0 && route.dlq.Depth.Total() == 0 {
 		return nil, fmt.Errorf("%s holds messages that SQS has yet to count, and the guard needs their number; try again in a minute", route.dlq.Name)
 	}
+	var warnings []Warning
+	if recent > 0 {
+		warnings = append(warnings, Warning{"duplicates", fmt.Sprintf("%d of the %d dead letters looked at were sent in the last 5 minutes, so a FIFO queue "+
+			"may drop the task's copies as duplicates, and they would be lost; wait, or use sqsward dlq replay, which gives each a new deduplication id", recent, seen)})
+	}
 	if err := r.addFormerSources(ctx, route, sources); err != nil || unknown == 0 {
-		return nil, err
+		return warnings, err
 	}
 	fate := "the task will fail at the first with CouldNotDetermineMessageSource; name a destination with --to"
 	if route.named {
 		fate = "they go to " + route.destinations[0].Name + " with the rest"
 	}
-	return []Warning{{"unknown_source", fmt.Sprintf("%d of the %d dead letters looked at do not record their source, as when sent there directly: %s", unknown, seen, fate)}}, nil
+	return append(warnings, Warning{"unknown_source", fmt.Sprintf("%d of the %d dead letters looked at do not record their source, as when sent there directly: %s", unknown, seen, fate)}), nil
+}
+
+// noteDuplicateRisk reports whether a FIFO destination may still remember a letter.
+// AWS replaces a dead letter's deduplication id with its message id, which makes
+// a collision rare. With any other id, one is likely.
+func (r *route) noteDuplicateRisk(l dlq.Letter) bool {
+	recent := r.dlq.FIFO() && time.Since(l.SentAt) < deduplicationWindow
+	if recent && l.DeduplicationID != l.ID {
+		r.dropsLikely = true
+	}
+	return recent
 }
 
 // addFormerSources sends messages home to queues that no longer use the
@@ -76,7 +96,7 @@ func (r *Redrive) addFormerSources(ctx context.Context, route *route, arns []str
 
 // moveCanary uses our own mover, because a task cannot be stopped at a count.
 func (f *follower) moveCanary(ctx context.Context) error {
-	scan, err := dlq.Open(ctx, f.client, f.route.dlq, dlq.Options{})
+	scan, err := dlq.Open(ctx, f.client, f.route.dlq, dlq.Options{Store: f.cfg.Store})
 	if err != nil {
 		return err
 	}
@@ -85,7 +105,13 @@ func (f *follower) moveCanary(ctx context.Context) error {
 		replay.To = dlq.QueueOf(f.route.destinations[0])
 	}
 	replayed, err := scan.Replay(ctx, replay)
-	f.canary = replayed.Copies
+	f.canary = replayed.Messages
+	for _, c := range f.canary {
+		if _, marked := f.firstCauses[c.ID]; f.watch != nil && !marked {
+			f.watch.Expect(evidence.MarkID(c.CopyID), c.ID)
+			f.firstCauses[c.ID] = c.Cause
+		}
+	}
 	f.sample.DLQ = max(0, f.sample.DLQ-len(f.canary)) // in case no other sample follows
 	switch err = errors.Join(err, scan.Close(ctx)); {
 	case err != nil:
@@ -98,42 +124,24 @@ func (f *follower) moveCanary(ctx context.Context) error {
 	return nil
 }
 
-// canaryFailures gives the last attempt of each canary message that has failed.
-// Records only add detail, so a store that fails is passed over.
-func (f *follower) canaryFailures(ctx context.Context) []failure.Attempt {
-	if f.cfg.Store == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*pollInterval)
-	defer cancel()
-	records, _ := dlq.Records(ctx, f.cfg.Store, f.canary)
-	var attempts []failure.Attempt
-	for _, record := range records {
-		if record != nil {
-			attempts = append(attempts, record.Last())
-		}
-	}
-	return attempts
-}
-
-func (f *follower) failedForGood(ctx context.Context) (n int) {
-	for _, attempt := range f.canaryFailures(ctx) {
-		if attempt.Phase != failure.PhaseRetrying {
-			n++
-		}
-	}
-	return n
-}
-
-// causes names why redriven messages failed. A task gives messages new ids, so
-// after one they can only be found by reading the dead-letter queue.
+// causes names why redriven messages failed. Without the workers' reports, the
+// messages of a task can only be found by reading the dead-letter queue, as they have new ids.
 func (f *follower) causes(ctx context.Context, cameBack int) []Cause {
-	counts := map[string]int{}
+	counts := f.reportedCauses()
 	switch {
-	case f.cfg.Store == nil:
+	case f.cfg.Store == nil, len(counts) > 0:
 	case f.tasks.first.IsZero():
-		for _, attempt := range f.canaryFailures(ctx) {
-			counts[attempt.Cause]++
+		var ids []string
+		for _, c := range f.canary {
+			ids = append(ids, c.CopyID)
+		}
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		records, _ := dlq.Records(ctx, f.cfg.Store, ids) // they only add detail
+		for _, record := range records {
+			if record != nil {
+				counts[record.Last().Cause]++
+			}
 		}
 	case cameBack > 0 && !f.observe:
 		f.cfg.OnEvent(Event{Kind: EventProgress, Hold: HoldCauses, Progress: f.progress()})
@@ -147,10 +155,5 @@ func (f *follower) causes(ctx context.Context, cameBack int) []Cause {
 			return nil
 		})
 	}
-	var causes []Cause
-	for name, count := range counts {
-		causes = append(causes, Cause{name, count})
-	}
-	slices.SortFunc(causes, func(a, b Cause) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
-	return causes
+	return commonestFirst(counts)
 }

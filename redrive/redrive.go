@@ -2,9 +2,10 @@
 // rate, and stops if they turn out to fail again.
 //
 // [Redrive.Check] says what would happen. [Redrive.Run] does it under a guard,
-// which reads SQS's counts once a second, pauses on a suspicion, and ends in a
-// [Verdict]. The counts can be a minute old, so a minute's worth of messages may
-// move before the guard can act; [Config.Canary] bounds that.
+// which pauses on a suspicion and ends in a [Verdict]. Workers that share
+// [Config.Store] tell the guard what became of each message. Otherwise it has only
+// SQS's counts. Those can be a minute old, so a minute's worth of messages may
+// move before it can act; [Config.Canary] bounds that.
 //
 // A task belongs to SQS and outlives the process that started it.
 // [Redrive.Guard] takes such a task over, and [Redrive.Cancel] ends it.
@@ -28,7 +29,8 @@ const RateLimit = 500
 var (
 	// ErrInvalid marks a redrive that cannot work as it was asked for.
 	ErrInvalid = errors.New("cannot redrive")
-	// ErrTaskRunning means that the queue has an active task. SQS allows only one.
+	// ErrTaskRunning means that the queue has an active task, or a redrive that is
+	// between two. Only one may run.
 	ErrTaskRunning = errors.New("a move task is already running")
 	// ErrNoTask means that there is no active task to watch or cancel.
 	ErrNoTask = errors.New("no move task is running")
@@ -60,12 +62,14 @@ type Config struct {
 	// a verdict waits for them. Zero means a minute, which is what AWS documents.
 	Settle time.Duration
 
-	// Store, if set, holds the consumer's failure records, from which a Result
-	// names its causes.
+	// Store, if set, is the consumer's. Through it workers report on the moved
+	// messages, and other processes see and cancel this redrive between its tasks.
 	Store worker.Store
 	// OnEvent, if set, hears of each step, and of progress once a second. The
 	// guard waits for it, so it must not block.
 	OnEvent func(Event)
+	// Operator is who others are told is running this redrive.
+	Operator string
 }
 
 // Redrive acts on one dead-letter queue. It is not safe for concurrent use.

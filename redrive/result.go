@@ -7,12 +7,12 @@ import (
 	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
 
-// Verdict is what the counts say of a redrive.
+// Verdict is what the evidence says of a redrive.
 type Verdict string
 
 // The verdicts.
 const (
-	Healthy      Verdict = "healthy"      // the messages left both queues
+	Healthy      Verdict = "healthy"      // the messages succeeded, or left both queues
 	Bounced      Verdict = "bounced"      // more came back than is tolerated
 	Inconclusive Verdict = "inconclusive" // Result.Reason says why
 )
@@ -28,6 +28,19 @@ type Result struct {
 	// Causes are why redriven messages failed, the commonest first, as far as
 	// Config.Store has records of them.
 	Causes []Cause `json:"causes,omitempty"`
+	// Messages are the dead letters that are known, by id, to have been moved.
+	Messages []Message `json:"-"`
+}
+
+// Message is what became of one dead letter.
+type Message struct {
+	ID    string
+	Cause string // for which it was a dead letter
+	// CopyID is its id at the destination; empty if that is not known.
+	CopyID string
+	// Outcome is succeeded, dropped, failed, retrying, refused, pending or unknown.
+	Outcome  string
+	NewCause string // why it failed again, or was refused
 }
 
 // Cause counts the messages that failed for one reason.
@@ -43,9 +56,16 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 	result := Result{Verdict: Inconclusive, Trouble: true, Progress: progress}
 	switch outcome {
 	case guard.Healthy:
+		if status.ByOutcomes {
+			result.Verdict, result.Trouble, result.Reason = Healthy, false, describeSuccess(progress)
+			break
+		}
 		result.Verdict, result.Trouble, result.Reason = Healthy, false, "the messages were consumed"
 		if status.CameBack+status.Pending > 0 {
 			result.Reason += fmt.Sprintf(", but for %d that came back and up to %d still in %s, which is within the tolerance", status.CameBack, status.Pending, to)
+		}
+		if route.dropsLikely {
+			result.Verdict, result.Reason = Inconclusive, fmt.Sprintf("the messages have left both queues, but %s may have dropped some as duplicates", to)
 		}
 		if !route.circular() {
 			result.Verdict, result.Reason = Inconclusive, fmt.Sprintf("the messages have left %s, but its failures do not come back to %s", to, dlq)
@@ -53,6 +73,17 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 	case guard.Bounced:
 		result.Verdict = Bounced
 		result.Reason = fmt.Sprintf("%d of the %d moved came back to %s; fix the consumer, then redrive again", status.CameBack, progress.Moved, dlq)
+		if status.ByOutcomes {
+			result.Reason = fmt.Sprintf("%d of the %d moved failed again; fix the consumer, then redrive again", status.CameBack, progress.Moved)
+		}
+	case guard.Failing:
+		result.Reason = fmt.Sprintf("the consumer of %s is not finishing messages (of the %d moved, %d failed for good, %d are being retried and %d are pending): "+
+			"it is backing off, refusing them, or has paused on its circuit breaker", to, progress.Moved, progress.CameBack, progress.Retrying,
+			progress.Moved-progress.Succeeded-progress.Dropped-progress.CameBack-progress.Retrying)
+	case guard.NeverArrived:
+		result.Trouble = false
+		result.Reason = fmt.Sprintf("the messages left %s, and %s showed no sign of them: either they were consumed at once, "+
+			"or it dropped them as duplicates, which a FIFO queue does silently; check the consumer's log", dlq, to)
 	case guard.Unconsumed:
 		result.Trouble = !finished
 		result.Reason = fmt.Sprintf("nothing is consuming %s, where %d wait; start the consumer", to, progress.Backlog)
@@ -81,4 +112,15 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 		result.Reason, result.Trouble = reason, true
 	}
 	return result
+}
+
+func describeSuccess(p Progress) string {
+	reason := fmt.Sprintf("workers report that %d of the %d succeeded", p.Succeeded, p.ToMove)
+	if p.Dropped > 0 {
+		reason += fmt.Sprintf(" and that a rule dropped %d", p.Dropped)
+	}
+	if p.Succeeded+p.Dropped < p.ToMove {
+		reason += ", which is within the tolerance"
+	}
+	return reason
 }

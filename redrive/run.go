@@ -13,7 +13,7 @@ import (
 // Run redrives under the guard, after a Check unless one has just passed.
 // The error is nil whenever it came to a verdict, even Bounced. If ctx ends or
 // SQS stays out of reach it cancels the task, and the Result says what moved.
-func (r *Redrive) Run(ctx context.Context) (Result, error) {
+func (r *Redrive) Run(ctx context.Context) (result Result, err error) {
 	route, err := r.checkedRoute(ctx)
 	if err != nil {
 		return Result{}, err
@@ -31,8 +31,19 @@ func (r *Redrive) Run(ctx context.Context) (Result, error) {
 	if depth == 0 {
 		return Result{Verdict: Healthy, Reason: route.dlq.Name + " is empty"}, nil
 	}
-	f.sample = guard.Sample{DLQ: depth, Source: source}
-	f.guard = guard.New(r.guardConfig(route, guard.Config{Depth: depth, Source: source, Rate: r.cfg.Rate, Canary: r.cfg.Canary > 0}))
+	if f.claim, err = r.claim(ctx, route.dlq, false); err != nil {
+		return Result{}, err
+	}
+	defer func() { f.end(ctx, &result, err) }()
+	f.sample, f.route.dlq.Depth = guard.Sample{DLQ: depth, Source: source}, dlq
+	start := guard.Config{Depth: depth, Source: source, Rate: r.cfg.Rate, Canary: r.cfg.Canary > 0}
+	if err := f.watchLetters(ctx, &start); err != nil {
+		return Result{}, err
+	}
+	f.began, f.guard = time.Now(), guard.New(r.guardConfig(route, start))
+	if err := f.noteProgress(); err != nil {
+		return f.abandon(ctx, err)
+	}
 	if r.cfg.Canary > 0 {
 		if err := f.moveCanary(ctx); err != nil {
 			return f.abandon(ctx, err)
@@ -63,10 +74,16 @@ func (r *Redrive) StartUnguarded(ctx context.Context) (Task, error) {
 	if err != nil {
 		return Task{}, err
 	}
-	tasks := newTracker(r.client, route.dlq, route.destinationARN())
-	if err := tasks.start(ctx, r.cfg.Rate); err != nil {
+	claim, err := r.claim(ctx, route.dlq, false)
+	if err != nil {
 		return Task{}, err
 	}
+	tasks := newTracker(r.client, route.dlq, route.destinationARN())
+	if err := tasks.start(ctx, r.cfg.Rate); err != nil {
+		claim.end(ctx, Inconclusive, "it could not start")
+		return Task{}, err
+	}
+	claim.end(ctx, "", "its task was left running with no guard")
 	_ = tasks.poll(ctx) // only adds detail: the task has started either way
 	return tasks.latest, nil
 }
@@ -75,7 +92,8 @@ func (r *Redrive) StartUnguarded(ctx context.Context) (Task, error) {
 // goes on if ctx ends.
 func (r *Redrive) Watch(ctx context.Context) (Result, error) { return r.attach(ctx, true) }
 
-// Guard takes the active task over, as if Run had started it.
+// Guard takes the active task over, as if Run had started it. It judges by counts,
+// since the messages that have moved can no longer be marked.
 func (r *Redrive) Guard(ctx context.Context) (Result, error) { return r.attach(ctx, false) }
 
 func (r *Redrive) checkedRoute(ctx context.Context) (route, error) {
@@ -89,7 +107,7 @@ func (r *Redrive) checkedRoute(ctx context.Context) (route, error) {
 	return checked, nil
 }
 
-func (r *Redrive) attach(ctx context.Context, observe bool) (Result, error) {
+func (r *Redrive) attach(ctx context.Context, observe bool) (result Result, err error) {
 	dlq, err := r.read(ctx, r.cfg.DLQURL)
 	if err != nil {
 		return Result{}, err
@@ -108,7 +126,13 @@ func (r *Redrive) attach(ctx context.Context, observe bool) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	f := &follower{Redrive: r, route: route, tasks: tasks, began: time.Now(), observe: observe}
+	f := &follower{Redrive: r, route: route, tasks: tasks, began: time.Now(), observe: observe, claim: &claim{}}
+	if !observe {
+		if f.claim, err = r.claim(ctx, dlq, true); err != nil {
+			return Result{}, err
+		}
+	}
+	defer func() { f.end(ctx, &result, err) }()
 	// A task with no limit goes as fast as SQS likes. One that replaces it must not.
 	rate := cmp.Or(task.Rate, r.cfg.Rate)
 	if observe {
@@ -125,6 +149,7 @@ func (r *Redrive) attach(ctx context.Context, observe bool) (Result, error) {
 
 func (r *Redrive) guardConfig(route route, cfg guard.Config) guard.Config {
 	cfg.ShortestDelay, cfg.LongestDelay = route.delays()
+	cfg.MayDrop = route.dlq.FIFO()
 	cfg.MaxRate, cfg.MaxBacklog, cfg.Tolerance, cfg.Settle = r.cfg.MaxRate, r.cfg.MaxBacklog, r.cfg.Tolerance, r.cfg.Settle
 	return cfg
 }

@@ -1,6 +1,7 @@
 package redrive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,18 +55,24 @@ func (r *Redrive) Tasks(ctx context.Context) ([]Task, error) {
 }
 
 // Cancel cancels the active task and waits for its final status, as it goes
-// on moving for a while. What has moved stays moved.
+// on moving for a while. What has moved stays moved. With a Store it also ends a
+// redrive that is between two tasks; if no task ran, the error is still ErrNoTask.
 func (r *Redrive) Cancel(ctx context.Context) (Task, error) {
 	dlq, err := r.read(ctx, r.cfg.DLQURL)
 	if err != nil {
 		return Task{}, err
 	}
+	running := r.askToEnd(ctx, dlq)
+	var task Task
 	tasks, err := attach(ctx, r.client, dlq)
-	if err != nil {
-		return Task{}, err
+	if err == nil {
+		err = tasks.cancelAndWait(ctx)
+		task = tasks.latest
 	}
-	err = tasks.cancelAndWait(ctx)
-	return tasks.latest, err
+	if running && (err == nil || errors.Is(err, ErrNoTask)) {
+		err = cmp.Or(r.awaitEnd(ctx, dlq), err)
+	}
+	return task, err
 }
 
 func (r *Redrive) read(ctx context.Context, queueURL string) (queueinfo.Info, error) {

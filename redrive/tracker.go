@@ -40,6 +40,8 @@ type tracker struct {
 	moved  map[time.Time]int
 	toMove int // as the first task counted
 	first  time.Time
+	// overtaken means that a task has been started from elsewhere since our latest.
+	overtaken bool
 }
 
 func newTracker(client *sqs.Client, dlq queueinfo.Info, destinationARN string) *tracker {
@@ -91,6 +93,8 @@ func (t *tracker) poll(ctx context.Context) error {
 		}
 		if awaited || task.Started.Equal(t.latest.Started) {
 			t.adopt(task)
+		} else if !t.latest.Started.IsZero() && task.Started.After(t.latest.Started) {
+			t.overtaken = true
 		}
 	}
 	return nil

@@ -57,6 +57,7 @@ func (e *engine) boardLine() board.Line {
 	line, status := e.visits.line, e.status()
 	line.At, line.Stopped = e.now.UTC(), e.stop.begun
 	line.Running, line.Held, line.Limit, line.Breaker = status.Running, status.Held, status.Limit, string(status.Breaker)
+	line.Paused = e.pause.still
 	line.SucceededAt, line.Failing, line.Aside = e.succeededAt.UTC(), e.failing(), e.aside.on
 	line.JobTime, line.LongestJob = e.gauge.HandlerTime(), e.longestJob
 	if line.JobTime == 0 { // none has ended yet
@@ -69,11 +70,13 @@ func (e *engine) boardLine() board.Line {
 // and reads the others' while this worker is failing.
 func (e *engine) visitBoard() {
 	v := &e.visits
-	if v.board == nil || v.visiting || e.now.Before(v.nextVisit) {
+	obeyed := e.pause.still != v.line.Paused && !v.trouble && !e.stop.begun // an operator is waiting to hear
+	if v.board == nil || v.visiting || (e.now.Before(v.nextVisit) && !obeyed) {
 		return
 	}
 	line, old := e.boardLine(), v.line
-	write := e.now.Sub(old.At) >= board.WriteInterval || line.Failing != old.Failing || line.Aside != old.Aside || line.Breaker != old.Breaker
+	write := e.now.Sub(old.At) >= board.WriteInterval || line.Failing != old.Failing || line.Aside != old.Aside || line.Breaker != old.Breaker ||
+		line.Paused != old.Paused || (line.Paused && line.Running != old.Running)
 	read := e.mayStepAside()
 	if !write && !read {
 		return

@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"time"
+
+	"github.com/sqsward/sqsward/internal/store/evidence"
 )
 
 const (
@@ -112,6 +114,7 @@ func (e *engine) launch(d *delivery) {
 	d.job = j
 	d.started, d.deadline = e.now, e.now.Add(e.Timeout)
 	e.hand.move(d, running)
+	e.tellOperators(d, evidence.Pending, "")
 	e.jobs <- j
 	if e.spawned < e.hand.count[running] {
 		e.spawned++

@@ -38,16 +38,18 @@ type engine struct {
 	endpoint *endpoint
 	gate     *gate.Gate
 
-	policy  policy
-	hand    hand
-	memory  memory
-	polls   polls
-	outage  outage
-	aside   aside
-	visits  boardVisits
-	writes  int // failure records on their way to the store
-	stop    stopping
-	deletes failureStreak
+	policy    policy
+	hand      hand
+	memory    memory
+	polls     polls
+	outage    outage
+	aside     aside
+	visits    boardVisits
+	pause     pausing
+	operators *operators // nil without a store
+	writes    int        // failure records on their way to the store
+	stop      stopping
+	deletes   failureStreak
 
 	unwritten      []func() // tries again each failure record that the store did not take
 	nextWriteRetry time.Time
@@ -133,6 +135,7 @@ func (e *engine) run(ctx context.Context) error {
 	if err := e.start(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
+	e.followOrders(ctx)
 	if e.Share.Pool != nil {
 		e.member = e.Share.Pool.join(e.Share)
 		defer e.member.leave()
@@ -154,12 +157,16 @@ func (e *engine) turn() {
 	e.now = time.Now()
 	if !e.now.Before(e.nextChore) {
 		e.nextChore = e.now.Add(choreInterval)
-		e.expireHolds()
-		e.recallParked()
-		e.handOver()
+		if !e.paused() { // these may give messages back, which spends a receive
+			e.expireHolds()
+			e.recallParked()
+			e.handOver()
+		}
 		e.watchHandlers()
 		e.logLimit()
 		e.refreshPolicy()
+		e.advancePause()
+		e.tellOperatorsOfIntake()
 		e.visitBoard()
 		e.retryWrites()
 	}

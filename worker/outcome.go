@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/evidence"
 	"github.com/sqsward/sqsward/worker/internal/decide"
 )
 
@@ -20,6 +21,7 @@ func (j *job) apply(e *engine) {
 		return // abandoned at the end of a stop
 	}
 	e.vacate(d)
+	e.tellOperators(d, evidence.Pending, "")
 	if j.result != succeeded && j.result != failed {
 		e.lanes.Inconclusive(d.lane, j.call)
 	} else if !j.note.Refused {
@@ -34,6 +36,7 @@ func (j *job) apply(e *engine) {
 	case duplicate:
 		e.log.Debug("duplicate deleted", "message_id", d.ID)
 		e.emit(d.event(EventDuplicate))
+		e.tellOperators(d, evidence.Succeeded, "")
 		e.finish(d)
 	case knownBad:
 		e.memory.note(d.ID, history{skip: j.skip})
@@ -70,6 +73,7 @@ func (e *engine) succeed(j *job) {
 	event := d.event(EventSucceeded)
 	event.Duration = j.duration
 	e.emit(event)
+	e.tellOperators(d, evidence.Succeeded, "")
 	e.finish(d)
 	e.noteSuccess(j)
 }
@@ -82,6 +86,7 @@ func (e *engine) fail(j *job) {
 	}) {
 	case decide.Delete:
 		e.reportDrop(d, a)
+		e.tellOperators(d, evidence.Dropped, a.Cause)
 		e.finish(d)
 	case decide.Hold:
 		e.hold(d, a, j.call.AtLimit())

@@ -71,7 +71,7 @@ func pollBackoff(failures int) time.Duration {
 
 // poll opens as many polls as there is room for.
 func (e *engine) poll() {
-	if e.stop.begun || e.whyClosed() != "" || !e.makeRoom() || e.intakeBlocked() {
+	if e.stop.begun || e.paused() || e.whyClosed() != "" || !e.makeRoom() || e.intakeBlocked() {
 		return
 	}
 	if e.now.Before(e.polls.notBefore) {

@@ -58,6 +58,7 @@ func (a *attempt) event(d *delivery, kind EventKind) Event {
 func (e *engine) reportFailure(d *delivery, a *attempt, written func()) {
 	e.logFailure(d, a)
 	e.emit(a.event(d, EventFailed))
+	e.tellOperatorsOfFailure(d, a)
 	for _, stuck := range a.Stuck {
 		e.log.Error("a step could not be undone, and needs a person", "message_id", d.ID, "step", stuck.Step, "error", stuck.Err, "log_ref", a.ref)
 		event := a.event(d, EventUndoFailed)

@@ -89,6 +89,8 @@ func (e *engine) status() Status {
 		s.WhyNotReady = s.WhyStalled
 	case e.polls.key > 0:
 		s.WhyNotReady = "cannot decrypt the queue's messages: " + keyAdvice
+	case e.paused():
+		s.WhyNotReady = e.pause.reason
 	case e.aside.on:
 		s.WhyNotReady = "this worker's handler is failing, so it is leaving the queue to the others"
 	case e.outage.reason != "":

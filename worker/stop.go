@@ -40,6 +40,9 @@ func (e *engine) beginStop(err error) {
 // mayStart reports whether a handler may begin. While stopping, finishing a
 // message is better than spending its receive, if it is likely to fit.
 func (e *engine) mayStart() bool {
+	if e.pause.still {
+		return false
+	}
 	return !e.stop.begun || (!e.breaker.Tripped() && e.now.Add(e.gauge.HandlerTime()).Before(e.stop.cutoff))
 }
 
@@ -64,8 +67,9 @@ func (e *engine) shutDown() error {
 	e.releaseAll()
 	e.leaveBoard()
 	e.retryWrites()
+	reported := e.leaveOperators()
 	e.stage(flushPatience, func() bool { return e.book.Len() == 0 && e.writes == 0 })
-	e.stage(min(lastVisitPatience, time.Until(e.stop.deadline)), func() bool { return !e.visits.visiting })
+	e.stage(min(lastVisitPatience, time.Until(e.stop.deadline)), func() bool { return !e.visits.visiting && reported() })
 
 	if e.writes > 0 {
 		e.log.Warn("stopping without some failure records, as the store has not answered", "records", e.writes)

@@ -24,12 +24,14 @@ Nothing is deleted before the archive is synced to disk. dlq import undoes it.`,
   sqsward dlq discard --queue jobs --where '.test == true' --dry-run`,
 	}
 	file := cmd.Flags().String("file", "", "Append to this archive `file`. By default a new one here, named for the queue and the time.")
+	var reason string
+	addReason(cmd, &reason)
 	a.addYes(cmd)
 	a.addDryRun(cmd)
-	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.discard(ctx, *file) })
+	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.discard(ctx, *file, reason) })
 }
 
-func (t *triage) discard(ctx context.Context, path string) error {
+func (t *triage) discard(ctx context.Context, path, reason string) error {
 	if isFileOf(t.process.Stdout, path) || isFileOf(t.process.Stderr, path) {
 		return usageErrorf("this command's output goes to %s, and would be written over the archive; name another file", path)
 	}
@@ -39,7 +41,7 @@ func (t *triage) discard(ctx context.Context, path string) error {
 		plan = p.Plan
 		return t.reviewDiscard(ctx, plan, p.File)
 	}
-	result, err := t.ops.Discard(ctx, ops.DiscardRequest{Reading: t.reading, File: path, DryRun: t.dryRun}, hooks)
+	result, err := t.ops.Discard(ctx, ops.DiscardRequest{Reading: t.reading, File: path, DryRun: t.dryRun, Reason: reason}, hooks)
 	switch {
 	case err != nil && result.Done+result.Undeleted == 0:
 		return err

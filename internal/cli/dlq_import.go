@@ -31,6 +31,7 @@ The whole file is checked before anything is sent.`,
 	file := cmd.Flags().String("file", "", "Read this `file`. By default, standard input.")
 	onlyOnce(cmd, "file", "import one file at a time")
 	cmd.Flags().BoolVar(&r.SkipDamaged, "skip-damaged", false, "Import the rest of a file that has damaged lines.")
+	addReason(cmd, &r.Reason)
 	a.addYes(cmd)
 	a.addDryRun(cmd)
 	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.importFrom(ctx, *file, r) })

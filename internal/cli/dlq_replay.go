@@ -4,18 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/store/evidence"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 type replayFlags struct {
 	ops.ReplayRequest
 	editCommand string
+	tolerance   percentage
 }
 
 func addSendingFlags(cmd *cobra.Command, s *ops.Sending, defaultQueue string, defaultRate float64) {
@@ -29,9 +34,10 @@ func newDLQReplayCommand(a *app) *cobra.Command {
 		Short: "Send selected dead letters back, edited if need be",
 		Long: `Send selected dead letters back, edited if need be.
 
-Each is deleted only after SQS has accepted its copy. Exit code 3 means that
-some were left behind, or failed again.`,
-		Example: `  sqsward dlq replay --queue jobs --cause http-410
+Each is deleted only after SQS has accepted its copy. Workers that share the
+store report on each copy, and the replay stops if too many fail. Exit code 3
+means that some were left behind, or failed again.`,
+		Example: `  sqsward dlq replay --queue jobs --cause http-410 --canary 5 --reason "fixed in 2.3.1"
   sqsward dlq replay --queue jobs --cause http-422 --edit '.country = "GB"' --dry-run
   sqsward dlq replay --queue jobs --edit-command ./repair.py --limit 10
   sqsward dlq replay --queue jobs --since 1h --to jobs-debug --rate 5 --yes
@@ -45,7 +51,12 @@ some were left behind, or failed again.`,
 	onlyOnce(cmd, "edit", "join changes with |")
 	onlyOnce(cmd, "edit-command", "join commands with |")
 	cmd.MarkFlagsMutuallyExclusive("edit", "edit-command")
-	durationFlag(cmd, &flags.Settle, "settle", 3*time.Second, "Watch this long afterwards for messages that fail again.")
+	durationFlag(cmd, &flags.Settle, "settle", 3*time.Second, "Watch this long afterwards for messages that fail again. With --canary the default is 1m.")
+	cmd.Flags().IntVar(&flags.Canary, "canary", 0, "Send exactly `N` first, and go on only if they succeed.")
+	flags.tolerance = 10
+	cmd.Flags().Var(&flags.tolerance, "tolerance", "Share of the copies that may fail again without stopping the rest.")
+	cmd.Flags().StringVar(&flags.Archive, "archive", "", "Append the originals of edited messages to this `file`. By default a new one in the state directory.")
+	addReason(cmd, &flags.Reason)
 	a.addYes(cmd)
 	a.addDryRun(cmd)
 	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.replay(ctx, flags) })
@@ -58,11 +69,18 @@ func (t *triage) replay(ctx context.Context, flags replayFlags) (err error) {
 			return usageError(err)
 		}
 	}
+	if flags.Archive != "" && (isFileOf(t.process.Stdout, flags.Archive) || isFileOf(t.process.Stderr, flags.Archive)) {
+		return usageErrorf("this command's output goes to %s, and would be written over the archive; name another file", flags.Archive)
+	}
+	if flags.Canary > 0 && !t.cmd.Flags().Changed("settle") {
+		flags.Settle = time.Minute
+	}
+	flags.Tolerance, flags.EditNote = flags.tolerance.share(), flags.editCommand
 	var plan dlq.Plan
 	hooks := t.hooks()
 	hooks.Review = func(p ops.Plan) error {
 		plan = p.Plan
-		return t.reviewReplay(ctx, plan, flags.Edit != "" || editor != nil)
+		return t.reviewReplay(ctx, plan, flags.Edit != "" || editor != nil, flags.Canary)
 	}
 	flags.Reading, flags.DryRun = t.reading, t.dryRun
 	result, err := t.ops.Replay(ctx, flags.ReplayRequest, hooks, editor)
@@ -73,10 +91,10 @@ func (t *triage) replay(ctx context.Context, flags replayFlags) (err error) {
 	case t.dryRun:
 		return t.endDryRun(result.View, plan, "replayed")
 	}
-	return errors.Join(t.printReplayed(result), t.conclude(result.View, result.Outcome, "replayed", err), failedAgain(result))
+	return errors.Join(t.printReplayed(result), stopped(result), t.conclude(result.View, result.Outcome, "replayed", err), failedAgain(result))
 }
 
-func (t *triage) reviewReplay(ctx context.Context, plan dlq.Plan, editing bool) error {
+func (t *triage) reviewReplay(ctx context.Context, plan dlq.Plan, editing bool, canary int) error {
 	t.endProgress()
 	if !t.dryRun && (t.yes || plan.Count == 0) {
 		return nil
@@ -95,6 +113,9 @@ func (t *triage) reviewReplay(ctx context.Context, plan dlq.Plan, editing bool) 
 	if editing {
 		what += fmt.Sprintf(", %s of them changed by the edit", termtext.Count(edited))
 	}
+	if canary > 0 && canary < plan.Count {
+		what += fmt.Sprintf(", with a canary of %s", termtext.Count(canary))
+	}
 	if t.dryRun {
 		return t.printPlan(plan, "Would replay "+what, editing)
 	}
@@ -109,7 +130,43 @@ func (t *triage) printReplayed(result ops.Replayed) error {
 	if len(result.Copies) > 0 {
 		t.sayf("Replayed %s from %s to %s.", deadLetters(len(result.Copies)), result.DLQ, describeCounts(result.Destinations))
 	}
+	if result.Archive != "" {
+		t.sayf("The originals of the edited messages are in %s.", result.Archive)
+	}
+	t.printOutcomes(result)
 	return nil
+}
+
+// printOutcomes lists the first copies that are not known to have succeeded.
+func (t *triage) printOutcomes(result ops.Replayed) {
+	const most = 20
+	if result.Outcomes[dlq.Unknown] == len(result.Messages) {
+		return
+	}
+	var counts []string
+	for _, outcome := range slices.Sorted(maps.Keys(result.Outcomes)) {
+		counts = append(counts, termtext.Count(result.Outcomes[outcome])+" "+outcome)
+	}
+	t.sayf("Outcomes so far: %s.", strings.Join(counts, ", "))
+	var rows [][]string
+	for _, c := range result.Messages {
+		if len(rows) < most && (c.Outcome != string(evidence.Succeeded) || len(result.Messages) <= most) {
+			rows = append(rows, []string{c.ID, c.CopyID, c.Outcome, c.NewCause})
+		}
+	}
+	if len(rows) > 0 {
+		fmt.Fprint(t.stdout, t.stdout.table([]string{"DEAD LETTER", "COPY", "OUTCOME", "CAUSE"}, rows))
+	}
+	if len(rows) < len(result.Messages) && result.HistoryID != "" {
+		t.notef("For any other message: sqsward history ID%s", t.storeFlags())
+	}
+}
+
+func stopped(result ops.Replayed) error {
+	if result.Stopped == "" {
+		return nil
+	}
+	return troubleErrorf("the replay stopped itself, because %s", result.Stopped)
 }
 
 func failedAgain(result ops.Replayed) error {

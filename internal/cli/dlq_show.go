@@ -61,6 +61,12 @@ func (t *triage) printLetter(l ops.Shown) {
 	} else {
 		t.printAttempts(*l.Record)
 	}
+	if len(l.History) > 0 {
+		t.printHeading("It has been sent round before")
+	}
+	for _, step := range l.History {
+		fmt.Fprintln(t.stdout, " ", termtext.Line(describeStep(step)))
+	}
 	if l.Workflow != nil {
 		t.printWorkflow(*l.Workflow)
 	}

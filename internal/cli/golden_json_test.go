@@ -28,7 +28,9 @@ var varying = []struct {
 	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "<id>"},
 	{regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)`), "<time>"},
 	{regexp.MustCompile(`127\.0\.0\.1:\d{5}`), "127.0.0.1:<port>"},
-	{regexp.MustCompile(`"(host|log_ref|handle)": ?"[^"]+"`), `"$1": "<$1>"`},
+	{regexp.MustCompile(`"(host|log_ref|handle|history_id|user|archive|release)": ?"[^"]+"`), `"$1": "<$1>"`},
+	{regexp.MustCompile(`"by": ?"[^"]*@[^"]*"`), `"by": "<user>"`},
+	{regexp.MustCompile(`"id": ?"[a-z2-7]{10,12}"`), `"id": "<id>"`},
 }
 
 // transcript keeps what each command printed, by the command's name.
@@ -115,6 +117,9 @@ func (s transcript) tellIncident(emu *emulatortest.Env, endpoint string) {
 	s.record("redrive cancel --queue backlog")
 	s.record("redrive status --queue backlog")
 	s.record("redrive start --queue backlog --yes")
+	for _, line := range []string{"pause --queue backlog --for 1h --reason upgrade", "resume --queue backlog", "history --queue backlog"} {
+		s.record(line)
+	}
 	s.record("alarms delete --yes")
 
 	emu.Queue("tried", emulatortest.QueueOptions{MaxReceives: 3}).DeadLetter(emulator.Message{Body: `{"id":9}`})

@@ -90,6 +90,8 @@ func (a *app) word(e *problem.Error) string {
 		return fmt.Sprintf("%s: %s", e, a.adviseOnNoDLQ(ref, ", or name one with --dlq"))
 	case problem.MakePolicy:
 		return fmt.Sprintf("%s: %s", e, a.adviseOnNoDLQ(ref, ", or pass --allow-no-dlq"))
+	case problem.SeeHistory:
+		return fmt.Sprintf("%s; its story: sqsward history %s%s", e, e.Subject, a.storeFlags())
 	case problem.AwaitRedrive:
 		return fmt.Sprintf("%s; wait for it to end, or run sqsward redrive cancel %s", e, a.dlqSelector(ref))
 	case problem.ImportInRegion:

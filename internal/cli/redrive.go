@@ -32,12 +32,14 @@ type guardFlags struct {
 	tolerance  percentage
 	maxBacklog int
 	settle     time.Duration
+	strict     bool
 }
 
 func (g *guardFlags) addTo(cmd *cobra.Command) {
 	g.tolerance = 10
 	cmd.Flags().Var(&g.tolerance, "tolerance", "Share of the messages that may come back without stopping the redrive.")
 	cmd.Flags().IntVar(&g.maxBacklog, "max-backlog", 1000, "Pause while more than `N` messages wait at the destination.")
+	cmd.Flags().BoolVar(&g.strict, "strict", false, "Exit 3 on any verdict but healthy.")
 	durationFlag(cmd, &g.settle, "settle", time.Minute, "How long SQS's counts may lag, and so how long a verdict waits for them.")
 }
 
@@ -48,11 +50,7 @@ func (g *guardFlags) config() (redrive.Config, error) {
 	case g.settle < time.Second || g.settle > 36*time.Hour:
 		return redrive.Config{}, usageErrorf("--settle is %s: use 1s to 36h, or --detach not to wait at all", termtext.Duration(g.settle))
 	}
-	cfg := redrive.Config{Tolerance: float64(g.tolerance) / 100, MaxBacklog: g.maxBacklog, Settle: g.settle}
-	if g.tolerance == 0 {
-		cfg.Tolerance = -1 // zero would mean the default
-	}
-	return cfg, nil
+	return redrive.Config{Tolerance: g.tolerance.share(), MaxBacklog: g.maxBacklog, Settle: g.settle}, nil
 }
 
 // percentage is a flag such as 5%. A bare 0.5 is refused: it could mean a half.
@@ -66,6 +64,14 @@ func (p *percentage) Set(text string) error {
 	}
 	*p = percentage(value)
 	return nil
+}
+
+// share is a tolerance as requests take it, where zero would mean the default.
+func (p *percentage) share() float64 {
+	if *p == 0 {
+		return -1
+	}
+	return float64(*p) / 100
 }
 
 func (p *percentage) String() string { return fmt.Sprintf("%g%%", float64(*p)) }

@@ -169,7 +169,10 @@ func TestUnrelatedFailuresDoNotStopARedrive(t *testing.T) {
 			time.Sleep(time.Second / 3)
 			s.jobs.DeadLetter(emulatortest.Bodies("unrelated")...)
 		}
-		wantVerdict(running.wait().wantCode(exitDone), redrive.Healthy)
+		// Counts cannot show that none of those in the queue is one of ours.
+		if result := wantVerdict(running.wait().wantCode(exitDone), redrive.Inconclusive); result.Moved < 600 {
+			s.t.Errorf("moved %d, want all 600", result.Moved)
+		}
 		if left := slices.Compact(s.jobs.DLQ.Bodies()); !slices.Equal(left, []string{"unrelated"}) {
 			s.t.Errorf("the DLQ holds %q, want only the unrelated failures", left)
 		}

@@ -13,7 +13,7 @@ type redriveStart struct {
 	app                   *app
 	rate, maxRate, canary int
 	ramp, detach          bool
-	to                    string
+	to, reason            string
 	guard                 guardFlags
 }
 
@@ -26,7 +26,8 @@ func newRedriveStartCommand(a *app) *cobra.Command {
 
 A guard follows the task. It stops if the messages come back, pauses while the
 consumer catches up, and ends with a verdict: healthy, bounced or inconclusive.
-Ctrl-C cancels the task. The exit code is 3 if the guard found trouble.`,
+Workers that share the store report on each message; otherwise the guard goes by
+SQS's counts. Ctrl-C cancels the task. The exit code is 3 if the guard found trouble.`,
 		Example: `  sqsward redrive start --queue jobs --dry-run
   sqsward redrive start --queue jobs --rate 50
   sqsward redrive start --queue jobs --canary 10 --rate 5 --ramp --max-rate 200
@@ -48,6 +49,7 @@ Ctrl-C cancels the task. The exit code is 3 if the guard found trouble.`,
 	flags.StringVar(&s.to, "to", "", "Move every message to this `queue`, instead of back to its source.")
 	flags.BoolVar(&s.detach, "detach", false, "Leave the task running, with no guard.")
 	s.guard.addTo(cmd)
+	addReason(cmd, &s.reason)
 	a.addYes(cmd)
 	a.addDryRun(cmd)
 	a.addJSON(cmd)
@@ -67,8 +69,8 @@ func (s *redriveStart) config(given func(flag string) bool) (redrive.Config, err
 		return cfg, usageErrorf("--max-rate is %d: use %d (the --rate) to %d", s.maxRate, s.rate, redrive.RateLimit)
 	case s.canary < 0:
 		return cfg, usageErrorf("--canary is %d: use a number of messages, such as 10", s.canary)
-	case s.detach && (s.ramp || s.canary > 0 || given("tolerance") || given("max-backlog")):
-		return cfg, usageErrorf("--detach leaves no guard running, so it cannot go with --canary, --ramp, --tolerance or --max-backlog")
+	case s.detach && (s.ramp || s.canary > 0 || s.guard.strict || given("tolerance") || given("max-backlog")):
+		return cfg, usageErrorf("--detach leaves no guard running, so it cannot go with --canary, --ramp, --strict, --tolerance or --max-backlog")
 	}
 	cfg.Rate, cfg.Canary = s.rate, s.canary
 	if s.ramp {
@@ -80,7 +82,7 @@ func (s *redriveStart) config(given func(flag string) bool) (redrive.Config, err
 func (s *redriveStart) run(ctx context.Context, cfg redrive.Config) error {
 	a := s.app
 	view := a.newRedriveView()
-	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, To: s.to, Guarded: true, DryRun: a.dryRun}, a.hooks(), view.post)
+	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, To: s.to, Guarded: true, Strict: s.guard.strict, Reason: s.reason, DryRun: a.dryRun}, a.hooks(), view.post)
 	if err != nil {
 		return err
 	}
@@ -93,7 +95,8 @@ func (s *redriveStart) run(ctx context.Context, cfg redrive.Config) error {
 	}
 	if !s.detach {
 		outliveTerminal()
-		return view.end(view.follow(ctx, r.Run))
+		result, err := view.follow(ctx, r.Run)
+		return view.end(r, result, err)
 	}
 
 	task, err := r.StartUnguarded(ctx)

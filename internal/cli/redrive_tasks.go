@@ -24,7 +24,7 @@ func newRedriveStatusCommand(a *app) *cobra.Command {
 	s := &redriveStatus{app: a}
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "List recent move tasks, or follow the one that is running",
+		Short: "Show the latest redrive and its move tasks, or follow the running task",
 		Example: `  sqsward redrive status --queue jobs
   sqsward redrive status --queue jobs --watch
   sqsward redrive status --queue jobs --guard`,
@@ -44,8 +44,11 @@ func (s *redriveStatus) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.guard.strict && !s.watch && !s.takeOver {
+		return usageErrorf("--strict needs a verdict: add --watch or --guard")
+	}
 	view := a.newRedriveView()
-	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, Guarded: s.takeOver}, a.hooks(), view.post)
+	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, Guarded: s.takeOver, Strict: s.guard.strict}, a.hooks(), view.post)
 	if err != nil {
 		return err
 	}
@@ -60,17 +63,25 @@ func (s *redriveStatus) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.printTasks(tasks, following)
+	latest := r.Latest(ctx)
+	if latest != nil && !a.json {
+		fmt.Fprintf(a.stdout, "Redrive: %s.\n\n", termtext.Line(a.describeRedrive(latest, r.Ref, len(tasks) > 0 && tasks[0].Active())))
+	}
+	if err := a.printTasks(tasks, latest, following); err != nil || !s.guard.strict {
+		return err
+	}
+	return troubleErrorf("there was no task to follow, and so no verdict")
 }
 
 func (s *redriveStatus) follow(ctx context.Context, r *ops.Redrive, view *redriveView) error {
 	if s.takeOver {
 		outliveTerminal()
-		return view.end(view.follow(ctx, r.Guard))
+		result, err := view.follow(ctx, r.Guard)
+		return view.end(r, result, err)
 	}
 	result, err := view.follow(ctx, r.Watch)
 	if ctx.Err() == nil {
-		return view.end(result, err)
+		return view.end(r, result, err)
 	}
 	view.bar.finish()
 	s.app.notef("Stopped watching. The task was left alone.")
@@ -78,12 +89,17 @@ func (s *redriveStatus) follow(ctx context.Context, r *ops.Redrive, view *redriv
 }
 
 // printTasks keeps to one line of JSON where a stream of events was asked for.
-func (a *app) printTasks(tasks []redrive.Task, asEvent bool) error {
+func (a *app) printTasks(tasks []redrive.Task, latest *ops.RedriveState, asEvent bool) error {
+	fields := map[string]any{"tasks": tasks}
+	if latest != nil {
+		fields["redrive"] = latest
+	}
 	switch {
 	case a.json && asEvent:
-		return a.printJSONLine(map[string]any{"event": "tasks", "time": time.Now().UTC(), "tasks": tasks})
+		fields["event"], fields["time"] = "tasks", time.Now().UTC()
+		return a.printJSONLine(fields)
 	case a.json:
-		return a.printJSON(map[string]any{"tasks": tasks})
+		return a.printJSON(fields)
 	case len(tasks) == 0:
 		fmt.Fprintln(a.stdout, "There are no recent move tasks.")
 		return nil
@@ -108,29 +124,63 @@ func (a *app) printTasks(tasks []redrive.Task, asEvent bool) error {
 	return nil
 }
 
+// describeRedrive tells of a redrive as a whole, where SQS knows only of its tasks.
+func (a *app) describeRedrive(r *ops.RedriveState, ref ops.Ref, taskActive bool) string {
+	text := "moved " + movedOf(r.Moved, r.ToMove)
+	if r.Canary > 0 {
+		text += fmt.Sprintf(" (%s as a canary, which no task counts)", termtext.Count(r.Canary))
+	}
+	if r.Verdict == "" && r.State == ops.RedriveEnded {
+		text = r.Reason
+	}
+	text += ", started " + r.Started.Local().Format(statusTimeLayout)
+	if r.By != "" {
+		text += " by " + r.By
+	}
+	switch selector := a.dlqSelector(ref); {
+	case r.State == ops.RedriveAbandoned && taskActive:
+		return fmt.Sprintf("abandoned, %s; its command has died and its task runs unguarded, so take it over with sqsward redrive status %s --guard", text, selector)
+	case r.State == ops.RedriveAbandoned:
+		return fmt.Sprintf("abandoned, %s; its command died before a verdict, so move the rest with sqsward redrive start %s", text, selector)
+	case r.State == ops.RedriveRunning && r.Hold != "":
+		return fmt.Sprintf("running (%s), %s", holdTexts[redrive.Hold(r.Hold)].brief, text)
+	case r.State == ops.RedriveRunning:
+		return "running, " + text
+	case r.Verdict == "":
+		return text
+	}
+	return fmt.Sprintf("%s, %s", r.Verdict, text)
+}
+
 func movedOf(moved, total int) string { return termtext.Count(moved) + " of " + termtext.Count(total) }
 
 func newRedriveCancelCommand(a *app) *cobra.Command {
+	var reason string
 	cmd := &cobra.Command{
 		Use:   "cancel",
-		Short: "Cancel the running move task",
+		Short: "End the running redrive, and cancel its move task",
 		Long: `Cancel the running move task, and wait for its final status. SQS goes on moving
-messages for a few seconds, and what has moved stays moved.`,
+messages for a few seconds, and what has moved stays moved. A redrive that shares
+the store is ended even while it is between two tasks.`,
 		Example: "  sqsward redrive cancel --queue jobs",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			r, err := a.ops.Redrive(cmd.Context(), ops.RedriveRequest{DryRun: a.dryRun}, a.hooks(), nil)
+			r, err := a.ops.Redrive(cmd.Context(), ops.RedriveRequest{DryRun: a.dryRun, Reason: reason}, a.hooks(), nil)
 			if err != nil {
 				return err
 			}
-			task, err := r.CancelActive(cmd.Context())
-			switch {
+			result, err := r.CancelActive(cmd.Context())
+			switch task := result.Task; {
 			case err != nil:
 				return err
 			case a.json:
-				return a.printJSON(map[string]any{"task": task, "dry_run": a.dryRun})
+				return a.printJSON(result)
+			case task == nil && result.Redrive != nil && a.dryRun:
+				fmt.Fprintf(a.stdout, "Would end the redrive that has moved %s.\n", movedOf(result.Redrive.Moved, result.Redrive.ToMove))
+			case result.Redrive != nil && !a.dryRun:
+				fmt.Fprintf(a.stdout, "The redrive is cancelled, with %s moved.\n", movedOf(result.Redrive.Moved, result.Redrive.ToMove))
 			case task == nil:
-				fmt.Fprintln(a.stdout, "No move task is running. A guarded redrive has none while it pauses: to stop one, interrupt its command.")
+				fmt.Fprintln(a.stdout, "No move task is running. A redrive that uses another store cannot be seen while it pauses: to stop one, interrupt its command.")
 			case a.dryRun:
 				fmt.Fprintf(a.stdout, "Would cancel the task that has moved %s.\n", movedOf(task.Moved, task.ToMove))
 			default:
@@ -139,6 +189,7 @@ messages for a few seconds, and what has moved stays moved.`,
 			return nil
 		},
 	}
+	addReason(cmd, &reason)
 	a.addJSON(cmd)
 	a.addDryRun(cmd)
 	// Stopping never asks, but a script may pass --yes to every command.

@@ -416,7 +416,7 @@ func TestRedriveDryRunShowsTheChecks(t *testing.T) {
 		for _, warning := range plan.Warnings {
 			checks = append(checks, warning.Check)
 		}
-		if want := []string{"fifo", "kms", "vpc_policy", "consumer", "backlog"}; !slices.Equal(checks, want) || plan.Depth != 5 || plan.Backlog != 8 {
+		if want := []string{"fifo", "kms", "vpc_policy", "consumer", "backlog", "duplicates"}; !slices.Equal(checks, want) || plan.Depth != 5 || plan.Backlog != 8 {
 			s.t.Errorf("plan = %+v, want 5 messages and the warnings %v", plan, want)
 		}
 	})

@@ -81,8 +81,15 @@ var holdTexts = map[redrive.Hold]struct{ note, brief string }{
 	redrive.HoldBacklog:     {"The backlog is above --max-backlog. Pausing until it has halved.", "paused"},
 	redrive.HoldRamp:        {"", "speeding up"},
 	redrive.HoldSettling:    {"The moving is done. Waiting up to --settle for the counts to agree; Ctrl-C only ends the wait.", "settling"},
+	redrive.HoldMarking:     {"Reading the dead letters, so that the workers can report on each.", "reading"},
 	redrive.HoldCauses:      {"Reading the messages that came back, to name the causes.", "reading"},
 	redrive.HoldInterrupted: {"Cancelling the task. SQS takes a few seconds to stop.", "cancelling"},
+}
+
+// reportedHoldNotes take the place of the notes above while workers report.
+var reportedHoldNotes = map[redrive.Hold]string{
+	redrive.HoldReturns:  "Messages are not succeeding. Pausing until their outcomes are known.",
+	redrive.HoldSettling: "The moving is done. Waiting for the last outcomes; Ctrl-C only ends the wait.",
 }
 
 // follow shows the events of run from another goroutine, so that a pager or a
@@ -122,21 +129,31 @@ func (v *redriveView) show(e redrive.Event) {
 	} else if e.Hold == v.hold {
 		note = ""
 	}
-	if v.hold = e.Hold; note != "" {
+	if reported := reportedHoldNotes[e.Hold]; note != "" && reported != "" && e.Basis == redrive.BasisOutcomes {
+		note = reported
+	}
+	v.hold = e.Hold
+	if note != "" {
 		v.bar.finish()
 		v.app.notef("%s", note)
 	}
 	pace := cmp.Or(holdTexts[e.Hold].brief, fmt.Sprintf("%d/s, %s left", e.Rate, termtext.Duration(e.TimeLeft)))
-	v.bar.set(e.Moved, e.ToMove, fmt.Sprintf("%s back, backlog %s, %s", termtext.Count(e.CameBack), termtext.Count(e.Backlog), pace))
+	counts := termtext.Count(e.CameBack) + " back"
+	if e.Basis == redrive.BasisOutcomes {
+		counts = termtext.Count(e.Succeeded) + " succeeded, " + counts
+	}
+	v.bar.set(e.Moved, e.ToMove, fmt.Sprintf("%s, backlog %s, %s", counts, termtext.Count(e.Backlog), pace))
 }
 
 // end prints the verdict, and gives the command's error.
-func (v *redriveView) end(result redrive.Result, err error) error {
+func (v *redriveView) end(r *ops.Redrive, result redrive.Result, err error) error {
 	v.bar.finish()
 	if result.Verdict == "" || (err != nil && result.Moved == 0 && !v.app.json) {
 		return ops.MarkInvalidRedrive(err)
 	}
-	v.event("result", result)
+	v.event("result", result, struct {
+		HistoryID string `json:"history_id,omitempty"`
+	}{r.HistoryID})
 	out := v.app.stdout
 	style := out.warn
 	switch result.Verdict {
@@ -149,7 +166,12 @@ func (v *redriveView) end(result redrive.Result, err error) error {
 	if err != nil {
 		cameBack = "it is too soon to say how many came back"
 	}
-	v.printf("Moved %s; %s; the dead-letter queue holds %s.\n", movedOf(result.Moved, result.ToMove), cameBack, termtext.Count(result.Depth))
+	if result.Basis == redrive.BasisOutcomes {
+		v.printf("Moved %s; %s; %s.\n", movedOf(result.Moved, result.ToMove), cameBack, describeReports(result.Progress))
+	} else {
+		v.printf("Moved %s; %s; the dead-letter queue holds %s.\n", movedOf(result.Moved, result.ToMove), cameBack, termtext.Count(result.Depth))
+		v.printf("This rests on SQS's counts, as no worker reported on all of the messages.\n")
+	}
 	if len(result.Causes) > 0 {
 		causes := make([]string, len(result.Causes))
 		for i, cause := range result.Causes {
@@ -158,8 +180,19 @@ func (v *redriveView) end(result redrive.Result, err error) error {
 		v.printf("Failed again with: %s.\n", strings.Join(causes, ", "))
 	}
 	v.printf("%s, because %s.\n", style.Render("Verdict: "+string(result.Verdict)), result.Reason)
-	if err == nil && result.Trouble {
-		return troubleErrorf("the redrive ended %s", result.Verdict)
+	if err == nil {
+		return r.Trouble(result)
 	}
 	return ops.MarkInvalidRedrive(err)
+}
+
+func describeReports(p redrive.Progress) string {
+	text := "by the workers' reports, " + termtext.Count(p.Succeeded) + " succeeded"
+	if p.Retrying > 0 {
+		text += ", " + termtext.Count(p.Retrying) + " are being retried"
+	}
+	if rest := p.Moved - p.Succeeded - p.Dropped - p.CameBack - p.Retrying; rest > 0 {
+		text += ", " + termtext.Count(rest) + " are pending"
+	}
+	return text
 }

@@ -66,6 +66,14 @@ func (a *app) statusFacts(status ops.QueueStatus) string {
 	case status.Source != nil:
 		fact("Policy", s.warn, "none, so a failing message repeats until it expires; %s", a.adviseOnNoDLQ(status.Ref, ""))
 	}
+	if fleet := status.Fleet; !unread("Workers", "board") && fleet != nil {
+		if fleet.Pause != nil {
+			fact("Paused", s.warn, "%s; end it with sqsward resume %s", describePause(fleet.Pause), selector)
+		}
+		if len(fleet.Workers) > 0 {
+			fact("Workers", plain, "%s", describeWorkers(fleet.Workers))
+		}
+	}
 	if unread("DLQ", "dlq") || status.DLQ == nil {
 		return text.String()
 	}
@@ -79,7 +87,9 @@ func (a *app) statusFacts(status ops.QueueStatus) string {
 		}
 		fact("Alarm", style, "%s", describeAlarmState(alarm))
 	}
-	if !unread("Redrive", "move_task") {
+	if latest, task := status.Redrive, status.MoveTask; latest != nil && latest.Covers(task) {
+		fact("Redrive", plain, "%s", a.describeRedrive(latest, status.Ref, task != nil && task.Active()))
+	} else if !unread("Redrive", "move_task") {
 		fact("Redrive", plain, "%s", describeLatestTask(status.MoveTask))
 	}
 	if status.DLQ.Visible > 0 && (status.MoveTask == nil || !status.MoveTask.Active()) {

@@ -70,3 +70,10 @@ func (t *tally) finished(stage Stage, ids []string, undeleted map[int]error) {
 	}
 	t.progress.report(stage, t.Done+t.Undeleted, t.Selected)
 }
+
+// reportInTurn is for progress that is reported while letters are being sent.
+func (t *tally) reportInTurn(stage Stage, done, total int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.progress.report(stage, done, total)
+}

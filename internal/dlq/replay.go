@@ -26,6 +26,10 @@ type Replay struct {
 	Review func(Plan) error
 	// Settle is how long to watch for copies that fail again.
 	Settle time.Duration
+	// Guard, if set, asks the workers to report on the copies, and stops the replay if they fail.
+	Guard *Guard
+	// Originals, if set, is given each edited letter before its copy is sent.
+	Originals Archive
 }
 
 // Replayed is the result of a replay.
@@ -36,6 +40,12 @@ type Replayed struct {
 	// those that came back and those that are still being retried.
 	FailedAgain map[string]int `json:"failed_again,omitempty"`
 	Copies      []string       `json:"-"` // the message ids of the copies
+	// Stopped says why the guard kept the rest from being sent.
+	Stopped string `json:"stopped,omitempty"`
+	// Basis is "outcomes" if something is known of every copy, and otherwise "counts".
+	Basis    string         `json:"basis,omitempty"`
+	Outcomes map[string]int `json:"outcomes,omitempty"` // Messages, counted by outcome
+	Messages []Copy         `json:"messages,omitempty"`
 }
 
 // Replay sends a copy of each selected letter, and deletes the letter once SQS
@@ -50,24 +60,45 @@ func (s *Scan) Replay(ctx context.Context, replay Replay) (Replayed, error) {
 	preparer := preparer{Replay: replay, router: router{s.client, s.queue, replay.Source, map[origin]route{}}, stalled: map[string]bool{}}
 	r := s.newRemoval(replay.Selection, replay.Review)
 	r.prepare = func(l Letter) (Outgoing, error) { return preparer.prepare(ctx, l) }
-	r.act = func(letters iter.Seq2[Outgoing, error]) error {
+	guard := s.newReplayGuard(replay, r.reportInTurn)
+	deliver := func(letters iter.Seq2[Outgoing, error]) error {
 		return out.deliver(ctx, letters, func(deliveries []delivery) error {
 			var copied []string
 			r.sent(deliveries, func(d delivery) {
 				s.copies[d.copyID] = false
+				guard.note(d)
 				copied = append(copied, d.ID)
 			})
 			return r.remove(ctx, Sending, copied)
 		})
 	}
+	r.act = func(letters iter.Seq2[Outgoing, error]) error {
+		if replay.Originals != nil && replay.Edit != nil {
+			if _, err := save(onlyEdited(letters), replay.Originals); err != nil {
+				return fmt.Errorf("archive the originals before sending their edited copies: %w", err)
+			}
+		}
+		return guard.send(ctx, letters, deliver)
+	}
 	err := r.run(ctx)
-	result := Replayed{Outcome: r.Outcome, Copies: slices.Collect(maps.Keys(s.copies))}
+	defer guard.watch.Close(ctx)
+	result := Replayed{Outcome: r.Outcome, Copies: slices.Collect(maps.Keys(s.copies)), Messages: guard.sent}
+	if stop, stopped := errors.AsType[stopError](err); stopped {
+		result.Stopped, err = stop.reason, nil
+	}
 	if err == nil {
-		err = s.watchCopies(ctx, replay.Settle)
-		result.FailedAgain = s.failedCopies(ctx, result.Copies)
+		err = guard.awaitEnd(ctx)
+		s.learnOutcomes(ctx, result.Messages, guard.watch)
 	}
 	result.CameBack = s.cameBack()
+	result.summarise()
 	return result, err
+}
+
+func onlyEdited(letters iter.Seq2[Outgoing, error]) iter.Seq2[Outgoing, error] {
+	return func(yield func(Outgoing, error) bool) {
+		letters(func(p Outgoing, err error) bool { return (err == nil && p.Edited == "") || yield(p, err) })
+	}
 }
 
 // preparer addresses and edits the letters of a replay.
@@ -142,21 +173,4 @@ func (s *Scan) cameBack() (n int) {
 		}
 	}
 	return n
-}
-
-func (s *Scan) failedCopies(ctx context.Context, copies []string) map[string]int {
-	causes := map[string]int{}
-	for ids := range slices.Chunk(copies, keysPerLoad) {
-		letters := make([]Letter, len(ids))
-		for i, id := range ids {
-			letters[i] = Letter{ID: id, Cause: NoRecord}
-		}
-		s.records.join(ctx, letters)
-		for _, l := range letters {
-			if l.Record != nil || s.copies[l.ID] {
-				causes[l.Cause]++
-			}
-		}
-	}
-	return causes
 }

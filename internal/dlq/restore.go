@@ -27,7 +27,8 @@ type Restore struct {
 type Restored struct {
 	Outcome
 	// RecordErr is why some copies have no failure record. They were still sent.
-	RecordErr error `json:"-"`
+	RecordErr error  `json:"-"`
+	Messages  []Copy `json:"-"`
 }
 
 // Run sends a copy of every letter. The result is valid whatever the error.
@@ -36,10 +37,11 @@ func (r Restore) Run(ctx context.Context, client *sqs.Client) (Restored, error) 
 	letters := func(yield func(Outgoing, error) bool) {
 		r.Letters(func(l Letter, err error) bool { return yield(Outgoing{Letter: l, To: r.To}, err) })
 	}
+	var copies []Copy
 	var recordErr atomic.Pointer[error]
 	err := newSender(sqsclient.Tune(sqsclient.Paced(client, rate.Inf), parallelSends), r.Rate).deliver(ctx, letters, func(deliveries []delivery) error {
 		var ids []string
-		t.sent(deliveries, func(d delivery) { ids = append(ids, d.ID) })
+		t.sent(deliveries, func(d delivery) { ids, copies = append(ids, d.ID), append(copies, copyOf(d)) })
 		t.finished(Sending, ids, nil)
 		for _, d := range deliveries {
 			if d.err != nil || d.Record == nil || r.Store == nil || recordErr.Load() != nil {
@@ -51,7 +53,7 @@ func (r Restore) Run(ctx context.Context, client *sqs.Client) (Restored, error) 
 		}
 		return nil
 	})
-	result := Restored{Outcome: t.Outcome}
+	result := Restored{Outcome: t.Outcome, Messages: copies}
 	if failed := recordErr.Load(); failed != nil {
 		result.RecordErr = *failed
 	}

@@ -33,6 +33,8 @@ const (
 	Counting  Stage = "waiting for SQS's counts"
 	Sending   Stage = "sending"
 	Deleting  Stage = "deleting"
+	Joining   Stage = "asking the workers to report"
+	Awaiting  Stage = "waiting for outcomes"
 	Watching  Stage = "watching"
 	Releasing Stage = "releasing"
 )

@@ -57,7 +57,7 @@ func (r QueueRow) Has(t Trouble) bool { return slices.Contains(r.Troubles, t) }
 func (r QueueRow) WhyUnread() string { return cmp.Or(r.Unread["queue"], r.Unread["dlq"]) }
 
 // describe fills in the rows of an account from its survey.
-func (o *Ops) describe(_ context.Context, a Account) Account {
+func (o *Ops) describe(ctx context.Context, a Account) Account {
 	a.Time, a.Queues, a.Unread = time.Now().UTC().Truncate(time.Second), []QueueRow{}, map[string]string{}
 	if a.survey.AlarmsErr != nil {
 		a.Unread["alarms"] = o.explain(a.survey.AlarmsErr).Error()
@@ -72,6 +72,9 @@ func (o *Ops) describe(_ context.Context, a Account) Account {
 		if !q.Missing() && (!shown[q.Name] || q.Redrive != nil) {
 			a.Queues = append(a.Queues, o.rowOf(a.survey, q))
 		}
+	}
+	if err := o.markPaused(ctx, a.Queues); err != nil {
+		a.Unread["paused"] = o.explain(err).Error()
 	}
 	for _, row := range a.Queues {
 		slices.SortFunc(row.Troubles, func(x, y Trouble) int { return slices.Index(worstFirst, x) - slices.Index(worstFirst, y) })

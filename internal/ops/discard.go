@@ -12,6 +12,7 @@ import (
 	"github.com/sqsward/sqsward/internal/dlq/archive"
 	"github.com/sqsward/sqsward/internal/dlq/sink"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -20,6 +21,7 @@ type DiscardRequest struct {
 	Reading
 	File   string // the archive; by default a new one, named for the queue and the time
 	DryRun bool   // end after the review
+	Reason string
 }
 
 // Discarded is the result of a discard.
@@ -29,6 +31,7 @@ type Discarded struct {
 	dlq.Outcome
 	File       string           `json:"file,omitempty"` // empty if none was made
 	Unfinished []dlq.Unfinished `json:"unfinished_workflows,omitempty"`
+	HistoryID  string           `json:"history_id,omitempty"`
 	Ref        Ref              `json:"-"`
 }
 
@@ -47,6 +50,9 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 	if err != nil {
 		return result, err
 	}
+	if err := o.refuseDuringRedrive(ctx, queue); err != nil {
+		return result, err
+	}
 	path := cmp.Or(r.File, fmt.Sprintf("%s-discarded-%s.jsonl", queue.Name, time.Now().UTC().Format("20060102-150405")))
 	file, err := archive.Append(path)
 	if err != nil {
@@ -57,15 +63,36 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 		h.warnOfWorkflows(unfinished, unreadable)
 		result.Unfinished = append(result.Unfinished, unfinished...)
 	}
-	review := func(plan dlq.Plan) error { return t.review(Plan{plan, path}, r.DryRun) }
+	record := o.newRecording(h, queue.via, history.Entry{Kind: history.Discard, Queue: queue.Name, Reason: r.Reason, Selection: r.describe(), File: absolute(path)})
+	record.concern(queue.Address)
+	archived := &notingArchive{Archive: file}
+	review := func(plan dlq.Plan) error { return t.reviewAndRecord(ctx, Plan{plan, path}, r.DryRun, record) }
 	result.View, err = t.scan(ctx, queue, func(ctx context.Context, scan *dlq.Scan) (err error) {
-		result.Outcome, err = scan.DiscardChecked(ctx, t.selection, file, t.workflowsIn(ctx, queue), tell, review)
+		result.Outcome, err = scan.DiscardChecked(ctx, t.selection, archived, t.workflowsIn(ctx, queue), tell, review)
 		return err
 	})
 	if result.Selected > 0 {
 		result.File = path
 	}
+	record.count(result.Outcome, result.Partial)
+	if result.Done < len(archived.messages) {
+		for i := range archived.messages {
+			archived.messages[i].Outcome = "archived, and perhaps not deleted"
+		}
+	}
+	result.HistoryID = record.end(ctx, err, archived.messages)
 	return result, errors.Join(err, file.Close())
+}
+
+// notingArchive keeps the ids of what it is given, for the history.
+type notingArchive struct {
+	dlq.Archive
+	messages []history.Message
+}
+
+func (a *notingArchive) Write(l dlq.Letter) error {
+	a.messages = append(a.messages, history.Message{ID: l.ID, Cause: l.Cause})
+	return a.Archive.Write(l)
 }
 
 func (h Hooks) warnOfWorkflows(unfinished []dlq.Unfinished, unreadable error) {

@@ -11,9 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/archive"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -27,6 +29,7 @@ type ImportRequest struct {
 	Name        string // what errors call the input
 	SkipDamaged bool
 	DryRun      bool
+	Reason      string
 }
 
 // Imported is the result of an import.
@@ -36,6 +39,7 @@ type Imported struct {
 	Damaged int    `json:"damaged"`
 	Repeats int    `json:"repeats"`
 	dlq.Outcome
+	HistoryID string `json:"history_id,omitempty"`
 }
 
 type importing struct {
@@ -96,7 +100,14 @@ func (i *importing) run(ctx context.Context, o *Ops, input io.Reader) error {
 	if i.To == "" { // elsewhere the messages start afresh
 		restore.Store = o.records.forLetters(ctx)
 	}
+	record := o.newRecording(i.Hooks, t, history.Entry{Kind: history.Import, Queue: restore.To.Name, Reason: i.Reason, Selection: i.describe(), File: i.Name})
+	record.concern(target.AddressOf(restore.To.URL))
+	if restore.Count > 0 {
+		record.begin(ctx)
+	}
 	restored, err := restore.Run(ctx, t.SQS)
+	record.count(restored.Outcome, false)
+	i.result.HistoryID = record.end(ctx, err, messagesOf(restored.Messages))
 	i.result.Outcome = restored.Outcome
 	if restored.RecordErr != nil {
 		i.warnf("the failure records were not restored: %v", restored.RecordErr)

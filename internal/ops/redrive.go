@@ -17,19 +17,30 @@ type RedriveRequest struct {
 	// listener are filled in here.
 	Config redrive.Config
 	To     string // a name, URL or ARN; by default each message's source
-	// Guarded names the causes of messages that come back, if there are records.
+	// Guarded is for a redrive that will be started or taken over, and so needs a store to be seen in.
 	Guarded bool
-	DryRun  bool
+	// Strict makes every verdict but healthy count as trouble.
+	Strict bool
+	Reason string
+	DryRun bool
 }
 
 // Redrive is the move tasks of one dead-letter queue.
 type Redrive struct {
 	*redrive.Redrive
-	Ref    Ref
-	dryRun bool
+	Ref Ref
+	// HistoryID is that of the latest thing that was done; empty if it was not recorded.
+	HistoryID string
+
+	ops     *Ops
+	hooks   Hooks
+	request RedriveRequest
+	dlq     deadLetters
+	plan    redrive.Plan
 }
 
-// Redrive finds the queues, and moves nothing. The listener may be nil.
+// Redrive finds the queues, and moves nothing. The listener hears of progress
+// once a second, must not block, and may be nil.
 func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen func(redrive.Event)) (*Redrive, error) {
 	t, err := o.finder.One(ctx)
 	if err != nil {
@@ -39,15 +50,21 @@ func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen fun
 		return nil, err
 	}
 	cfg := r.Config
-	cfg.OnEvent = listen
+	cfg.Operator, cfg.OnEvent = o.localUser(), func(e redrive.Event) {
+		if e.Kind == redrive.EventWarning {
+			h.warnf("%s", termtext.Line(e.Warning))
+		} else if listen != nil {
+			listen(e)
+		}
+	}
 	if r.To != "" {
 		if cfg.DestinationURL, err = t.URLOf(ctx, r.To); err != nil {
 			return nil, &problem.Error{Kind: problem.KindOf(err), Hint: problem.FixField, Err: fmt.Errorf("to: %w", err)}
 		}
 	}
-	if r.Guarded && o.records.site.Absent() == nil {
+	if site := o.records.site; site.Absent() == nil || (r.Guarded && !r.DryRun && site.Default && site.Path != "") {
 		if cfg.Store, err = o.records.open(ctx); err != nil {
-			h.warnf("causes will not be named, as the store cannot be opened: %v", err)
+			h.warnf("only SQS's tasks and counts will be seen, as the store cannot be opened: %v", err)
 		}
 	}
 	queue, err := t.DLQ(ctx)
@@ -59,37 +76,22 @@ func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen fun
 	if err != nil {
 		return nil, MarkInvalidRedrive(err)
 	}
-	return &Redrive{made, t.Ref, r.DryRun}, nil
+	return &Redrive{Redrive: made, Ref: t.Ref, ops: o, hooks: h, request: r, dlq: deadLetters{Info: queue, via: t}}, nil
 }
 
 // Approve checks the redrive, shows its plan and asks. It reports whether there
 // is anything to start, which there is not in a dry run or for an empty queue.
 func (r *Redrive) Approve(ctx context.Context, h Hooks, show func(redrive.Plan)) (plan redrive.Plan, start bool, err error) {
 	plan, err = r.Check(ctx)
+	r.plan = plan
 	if plan.DLQ != "" {
 		show(plan)
 	}
-	if err != nil || r.dryRun || plan.Depth == 0 {
+	if err != nil || r.request.DryRun || plan.Depth == 0 {
 		return plan, false, MarkInvalidRedrive(err)
 	}
 	err = h.confirm(ctx, fmt.Sprintf("Move %s to %s?", termtext.Plural(plan.Depth, "message"), strings.Join(plan.Destinations, ", ")))
 	return plan, err == nil, err
-}
-
-// CancelActive gives the task that it cancelled or would cancel, and nil if none is active.
-func (r *Redrive) CancelActive(ctx context.Context) (*redrive.Task, error) {
-	if r.dryRun {
-		tasks, err := r.Tasks(ctx)
-		if err != nil || len(tasks) == 0 || !tasks[0].Active() {
-			return nil, err
-		}
-		return &tasks[0], nil
-	}
-	task, err := r.Cancel(ctx)
-	if errors.Is(err, redrive.ErrNoTask) {
-		return nil, nil
-	}
-	return &task, err
 }
 
 // MarkInvalidRedrive gives an error of package redrive its kind.

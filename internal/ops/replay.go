@@ -3,14 +3,18 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store/history"
 )
 
 // Sending is where messages are sent, and how fast.
@@ -50,6 +54,14 @@ type ReplayRequest struct {
 	Edit   string        // a jq expression that changes each body
 	Settle time.Duration // how long to watch for copies that fail again
 	DryRun bool          // end after the review
+	// Canary is how many go first. The rest follow only if those succeed.
+	Canary int
+	// Tolerance is the share of copies that may fail without stopping the rest.
+	// Zero means 0.1, and a negative value tolerates none.
+	Tolerance float64
+	Archive   string // the file for the originals of edited messages; by default one in the state directory
+	EditNote  string // what the history says of an Editor
+	Reason    string
 }
 
 // Editor gives the body to send, for a front end that edits by other means than jq.
@@ -60,6 +72,8 @@ type Replayed struct {
 	DryRun bool `json:"dry_run"`
 	dlq.View
 	dlq.Replayed
+	Archive   string `json:"archive,omitempty"` // holds the originals of edited messages
+	HistoryID string `json:"history_id,omitempty"`
 }
 
 // Replay sends copies of the selected dead letters, and deletes those whose
@@ -72,7 +86,7 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 	}
 	t.awaitCounts = true
 	replay := dlq.Replay{Selection: t.selection, Rate: r.Rate, Settle: r.Settle}
-	replay.Review = func(plan dlq.Plan) error { return t.review(Plan{Plan: plan}, r.DryRun) }
+	replay.Guard = &dlq.Guard{Canary: r.Canary, Tolerance: max(0, cmp.Or(r.Tolerance, 0.1))}
 	if replay.Edit, err = o.editorFor(r, editor, h); err != nil {
 		return result, err
 	}
@@ -83,6 +97,9 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 	if err := r.aim(ctx, &replay, queue.via); err != nil {
 		return result, err
 	}
+	if r.Canary < 0 || (r.Canary > 0 && replay.Function != nil) {
+		return result, problem.Hintf(problem.FixField, "canary takes a number of messages, and a queue as their destination; to try a function with a few, use a limit")
+	}
 	if target.AddressOf(replay.To.URL).Same(queue.Address) {
 		return result, problem.Hintf(problem.OtherDestination, "%s cannot be replayed into itself", queue.Name)
 	}
@@ -92,9 +109,27 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 			return result, err
 		}
 	}
+	if err := o.refuseDuringRedrive(ctx, queue); err != nil {
+		return result, err
+	}
+	originals, err := o.newOriginals(r.Archive, queue.Name, h)
+	if err != nil {
+		return result, err
+	}
+	record := o.newRecording(h, queue.via, history.Entry{
+		Kind: history.Replay, Queue: queue.Name, Reason: r.Reason, Selection: r.describe(), Edit: cmp.Or(r.Edit, r.EditNote),
+	})
+	record.concern(queue.Address)
+	replay.Originals = originals
+	replay.Review = func(plan dlq.Plan) error { return t.reviewAndRecord(ctx, Plan{Plan: plan}, r.DryRun, record) }
 	result.View, err = t.scan(ctx, queue, func(ctx context.Context, scan *dlq.Scan) (err error) {
 		result.Replayed, err = scan.Replay(ctx, replay)
 		return err
 	})
-	return result, err
+	var closeErr error
+	result.Archive, closeErr = originals.close(result.Messages)
+	record.concern(queue.Address, slices.Collect(maps.Keys(result.Destinations))...)
+	record.countReplay(result)
+	result.HistoryID = record.end(ctx, err, messagesOf(result.Messages))
+	return result, errors.Join(err, closeErr)
 }

@@ -28,7 +28,9 @@ type Reported struct {
 	Total  int        `json:"total"`
 	// LeftOut says why each queue that is not on the page is not.
 	LeftOut []string `json:"left_out,omitempty"`
-	Written bool     `json:"-"`
+	// Review is set if the selection is by time.
+	Review  *htmlreport.Review `json:"review,omitempty"`
+	Written bool               `json:"-"`
 }
 
 // Report writes one page for all queues. The page names any that could not be
@@ -38,6 +40,10 @@ func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Wr
 	t, err := o.triage(ctx, r.Reading, h)
 	if err != nil {
 		return result, err
+	}
+	review := t.newReview(ctx)
+	if review != nil {
+		result.Review, page.Review = review.review, review.review
 	}
 	var unread error
 	err = o.write(ctx, r.Output, stream, func(w io.Writer) error {
@@ -49,6 +55,7 @@ func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Wr
 			}
 			page.Queues, result.Queues = append(page.Queues, q), append(result.Queues, q.View)
 			result.Total += q.Len()
+			review.add(ctx, queue, q.View)
 			return nil
 		})
 		if err != nil && (len(page.Queues) == 0 || ctx.Err() != nil) {

@@ -140,13 +140,17 @@ func (t *triage) read(ctx context.Context, queue deadLetters, visit func(dlq.Let
 	return view, err
 }
 
-// review hands a plan to the front end, and ends a dry run there.
-func (t *triage) review(plan Plan, dryRun bool) (err error) {
+// reviewAndRecord hands a plan to the front end, and ends a dry run there. If
+// there is work to do, it begins its entry in the history.
+func (t *triage) reviewAndRecord(ctx context.Context, plan Plan, dryRun bool, record *recording) (err error) {
 	if t.Review != nil {
 		err = t.Review(plan)
 	}
 	if err == nil && dryRun {
 		return errDryRun
+	}
+	if err == nil && plan.Count > 0 {
+		record.begin(ctx)
 	}
 	return err
 }

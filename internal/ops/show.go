@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
+	"github.com/sqsward/sqsward/internal/store/history"
 )
 
 // Shown is one dead letter, with all that is known of it.
@@ -15,6 +16,8 @@ type Shown struct {
 	DLQ string `json:"dlq"`
 	dlq.Letter
 	Workflow *checkpoint.Checkpoint `json:"workflow,omitempty"`
+	// History is the replays, imports and redrives that the message has been through.
+	History []history.Step `json:"history,omitempty"`
 }
 
 // Show gives the first selected dead letter. One that was found is given even if
@@ -51,8 +54,9 @@ func (o *Ops) Show(ctx context.Context, r Reading, h Hooks) (*Shown, error) {
 		return err
 	})
 	if found == nil {
-		return nil, cmp.Or(err, missing)
+		return nil, cmp.Or(err, whereItWent(ctx, t.store(), t.selection.IDs), missing)
 	}
+	found.History = storyOf(ctx, t.store(), found.ID)
 	var unreadable error
 	if found.Workflow, unreadable = workflows.Load(ctx, found.Letter); unreadable != nil {
 		t.warnf("the message's workflow cannot be shown: %v", unreadable)

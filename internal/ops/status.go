@@ -30,7 +30,10 @@ type QueueStatus struct {
 	MaxReceives int            `json:"max_receives"` // zero without a redrive policy
 	Alarms      []alarms.Alarm `json:"alarms"`
 	MoveTask    *redrive.Task  `json:"move_task"`
-	// Unread says why "dlq", "alarms" or "move_task" could not be read.
+	// Fleet and Redrive come from the store, and are nil if it has nothing to say.
+	Fleet   *Fleet        `json:"fleet,omitempty"`
+	Redrive *RedriveState `json:"redrive,omitempty"`
+	// Unread says why "dlq", "alarms", "move_task" or "board" could not be read.
 	Unread map[string]string `json:"unread,omitempty"`
 
 	Ref   Ref    `json:"-"`
@@ -62,6 +65,7 @@ func (o *Ops) Status(ctx context.Context) (Status, error) {
 	err := o.finder.Each(ctx, func(t *target.Queue) error {
 		status, err := o.readQueueStatus(ctx, t)
 		if err == nil {
+			o.readBoards(ctx, &status)
 			report.Queues = append(report.Queues, status)
 		}
 		return err
@@ -118,6 +122,23 @@ func (s *QueueStatus) readExtras(ctx context.Context, t *target.Queue) {
 	s.Alarms = append(s.Alarms, found...)
 	s.noteUnread("alarms", alarmsErr)
 	s.noteUnread("move_task", taskErr)
+}
+
+func (o *Ops) readBoards(ctx context.Context, s *QueueStatus) {
+	ctx, cancel := context.WithTimeout(ctx, statusExtrasTimeout)
+	defer cancel()
+	var err error
+	if s.Source != nil {
+		var fleet Fleet
+		fleet, err = o.fleetOf(ctx, target.AddressOf(s.Source.ARN))
+		if fleet.Pause != nil || len(fleet.Workers) > 0 {
+			s.Fleet = &fleet
+		}
+	}
+	if s.DLQ != nil && err == nil {
+		s.Redrive, err = o.redriveOf(ctx, target.AddressOf(s.DLQ.ARN))
+	}
+	s.noteUnread("board", err)
 }
 
 func (s *QueueStatus) noteUnread(part string, err error) {

@@ -55,6 +55,7 @@ const (
 	CheckDLQ
 	AllowChained
 	AwaitRedrive
+	SeeHistory // a message id
 	Overwrite
 	SkipDamaged
 	NameFunction

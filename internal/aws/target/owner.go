@@ -17,23 +17,28 @@ const callerTimeout = 3 * time.Second
 
 // caller is the account of the credentials, which is asked for once.
 type caller struct {
-	once    sync.Once
-	account string
+	once         sync.Once
+	account, arn string
 }
 
 // CallerAccount is the account of the credentials, or empty if STS does not
 // say. Asking needs no permission.
-func (t *Queue) CallerAccount(ctx context.Context) string {
+func (t *Queue) CallerAccount(ctx context.Context) string { return t.caller(ctx).account }
+
+// CallerARN is the identity of the credentials, or empty if STS does not say.
+func (t *Queue) CallerARN(ctx context.Context) string { return t.caller(ctx).arn }
+
+func (t *Queue) caller(ctx context.Context) *caller {
 	c := &t.loaded.caller
 	c.once.Do(func() {
 		// The answer is kept, so it must not depend on one request's being cancelled.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callerTimeout)
 		defer cancel()
 		if out, err := sts.NewFromConfig(t.AWS).GetCallerIdentity(ctx, nil); err == nil {
-			c.account = aws.ToString(out.Account)
+			c.account, c.arn = aws.ToString(out.Account), aws.ToString(out.Arn)
 		}
 	})
-	return c.account
+	return c
 }
 
 // OtherAccount is the queue's account, if that is known not to be the caller's.

@@ -61,6 +61,8 @@ type notice struct {
 	Since  time.Time `json:"since,omitzero"`
 	Groups []tally   `json:"groups,omitempty"` // the largest of a digest
 
+	Operation *operation `json:"operation,omitempty"`
+
 	Next string `json:"next,omitempty"`
 }
 
@@ -141,6 +143,12 @@ func (n notice) details() string {
 	}
 	if n.Kind == kindPermanentRun {
 		add("In a row", termtext.Count(n.Count))
+	}
+	if o := n.Operation; o != nil {
+		add("By", o.User)
+		add("Identity", o.Identity)
+		add("Reason", o.Reason)
+		add("Counts", o.Counts)
 	}
 	add("Cause", n.Cause)
 	add("Step", n.Step)

@@ -23,13 +23,16 @@ const (
 //go:embed page.html
 var pageTemplate string
 
+//go:embed review.html
+var reviewTemplate string
+
 var page = template.Must(template.New("page").Funcs(template.FuncMap{
 	"count":  termtext.Count[int],
 	"plural": termtext.Plural[int],
 	"line":   termtext.Line,
 	"lines":  termtext.Block,
 	"utc":    func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04") },
-}).Parse(pageTemplate))
+}).Parse(reviewTemplate + pageTemplate))
 
 // Report is a page in the making.
 type Report struct {
@@ -38,6 +41,7 @@ type Report struct {
 	HideBodies bool
 	HideErrors bool // leaves out the handlers' own words
 	Queues     []*Queue
+	Review     *Review  // may be nil
 	LeftOut    []string // why some queues are not on the page
 }
 

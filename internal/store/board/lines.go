@@ -42,6 +42,8 @@ type Line struct {
 	Failing bool `json:"failing,omitempty"`
 	// Aside means that it is leaving the queue to the others.
 	Aside bool `json:"aside,omitempty"`
+	// Paused means that it has obeyed a pause, and starts no more handlers.
+	Paused bool `json:"paused,omitempty"`
 
 	JobTime    time.Duration `json:"job_ns"` // the recent mean
 	LongestJob time.Duration `json:"longest_job_ns"`

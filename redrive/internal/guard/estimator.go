@@ -34,10 +34,10 @@ type estimator struct {
 	history []reading
 
 	firstMove         time.Duration
-	depthFell         bool
-	firstFallAfter    time.Duration
+	fallsAfter        []time.Duration // how long after firstMove the depth fell, the first two times
 	sawTask           bool
 	sawConsumer       bool
+	sawArrivals       bool // the destination has grown since a task began
 	sourceShowedMoves bool // it was empty at the start, and has since shown our messages
 
 	baseline       baseline
@@ -67,8 +67,8 @@ func (e *estimator) record(s Sample) {
 		e.counted = max(e.counted, s.ToMove)
 	}
 	e.noteVanished(s)
-	if !e.depthFell && s.DLQ < e.now.dlq {
-		e.depthFell, e.firstFallAfter = true, s.At-e.firstMove
+	if len(e.fallsAfter) < 2 && s.DLQ < e.now.dlq {
+		e.fallsAfter = append(e.fallsAfter, s.At-e.firstMove)
 	}
 	if s.Source.InFlight > 0 || s.Source.Visible < e.now.source.Visible {
 		e.sawConsumer = true
@@ -76,9 +76,12 @@ func (e *estimator) record(s Sample) {
 	if e.usual.Total() == 0 && s.Source.Total() > 0 {
 		e.sourceShowedMoves = true
 	}
+	e.sawTask = e.sawTask || s.Task != TaskNone
+	if e.sawTask && s.Source.Total() > e.now.source.Total() {
+		e.sawArrivals = true
+	}
 	moved := max(e.now.moved, s.Moved)
 	// A task's count can lag behind the depth, even after it has ended. A canary's is exact.
-	e.sawTask = e.sawTask || s.Task != TaskNone
 	if e.sawTask {
 		moved = max(moved, e.depth-e.vanished-s.DLQ)
 	}

@@ -1,22 +1,25 @@
 // Package guard decides when a redrive starts, speeds up, pauses and stops. It
 // is a pure state machine: samples go in, steps come out, and it has no clock.
 //
-// While messages move, SQS's stale counts cannot tell a bounce from a late
-// update. So the guard never judges a running task. It pauses on a suspicion,
-// which costs only time, and judges once the counts have come to rest. Each
-// false alarm makes it slower to suspect, which fits it to the day's lag.
+// The guard never judges a running task. It pauses on a suspicion, which costs
+// only time, and then judges by the outcomes that workers report. Without those
+// it waits for SQS's stale counts to come to rest, as they cannot tell a bounce
+// from a late update. Each false alarm makes it slower to suspect.
 package guard
 
 import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/store/evidence"
 )
 
 // Config describes one redrive.
 type Config struct {
 	Depth  int             // of the dead-letter queue, before anything moved
 	Source queueinfo.Depth // of the destination, before anything moved
+	// Watched is how many messages Sample.Outcomes must account for; zero if no worker reports.
+	Watched int
 
 	Rate       int // messages a second, at first
 	MaxRate    int // what a ramp may raise Rate to; zero means no ramp
@@ -26,6 +29,7 @@ type Config struct {
 	// For how long a destination keeps each message from its consumer. They differ only if there are several.
 	ShortestDelay, LongestDelay time.Duration
 
+	MayDrop  bool // the destination is a FIFO queue, which can drop a task's copies as duplicates
 	Canary   bool // a trial batch has just been moved, and must pass first
 	Attached bool // a task is running already
 	Observe  bool // judge the task when it ends, but never start or cancel one
@@ -39,7 +43,8 @@ type Sample struct {
 	ToMove int // the first task's own count of the dead letters; zero if unknown
 	DLQ    int
 	Source queueinfo.Depth
-	Failed int // canary messages whose records say that they failed for good
+
+	Outcomes evidence.Tally
 }
 
 // TaskState is the state of the latest move task.
@@ -97,6 +102,8 @@ const (
 	LeftBehind           // the task ended with dead letters unmoved
 	TooManyOtherFailures // other failures are too many to tell whether ours came back
 	TooMuchOtherTraffic  // the destination's own traffic is too much to tell whether ours have left
+	Failing              // workers report that too many are being retried or refused
+	NeverArrived         // the messages left, and the destination showed no sign of them
 )
 
 type phase int
@@ -110,8 +117,12 @@ const (
 
 // Machine guards one redrive.
 type Machine struct {
-	cfg       Config
-	estimator estimator
+	cfg        Config
+	estimator  estimator
+	judge      evidence.Judge
+	tally      evidence.Tally
+	finished   bool
+	byOutcomes bool // the outcome rests on the workers' reports
 
 	phase phase
 	since time.Duration // when the phase began
@@ -129,19 +140,23 @@ type Machine struct {
 // New returns a machine that waits for its first sample.
 func New(cfg Config) *Machine {
 	cfg.Settle += cfg.LongestDelay // a moved message shows only after the queue's delay and the counts' lag
-	return &Machine{
+	m := &Machine{
 		cfg:       cfg,
 		estimator: newEstimator(cfg),
 		rate:      cfg.Rate,
 		countLag:  min(2*time.Second, cfg.Settle),
 		workTime:  min(shortestWatch, max(cfg.Settle, 3*time.Second)),
 	}
+	m.judge = evidence.Judge{Tolerance: cfg.Tolerance, Few: m.few(), Patience: max(cfg.Settle, reportTime)}
+	return m
 }
 
 // Next takes the latest sample and says what to do.
 func (m *Machine) Next(s Sample) Step {
 	m.raiseMaxMoved(s)
 	m.estimator.record(s)
+	m.tally = s.Outcomes
+	m.judge.Observe(s.At, s.Outcomes, m.dueOutcomes())
 	switch m.phase {
 	case ready:
 		return m.begin()
@@ -155,8 +170,11 @@ func (m *Machine) Next(s Sample) Step {
 			return Step{}
 		}
 		m.beginPause(m.pause)
+		m.judge.Observe(s.At, s.Outcomes, m.dueOutcomes())
 	}
-	return m.whilePaused(s.Failed)
+	step := m.whilePaused()
+	m.finished = step.Action == Finish
+	return step
 }
 
 // Status is what the machine believes after its latest sample.
@@ -168,6 +186,8 @@ type Status struct {
 	Pending  int // moved, and perhaps still at the destination
 	Rate     int
 	Pause    Pause
+	// ByOutcomes means that the workers' reports, and not the counts, give CameBack and the outcome.
+	ByOutcomes bool
 }
 
 // Status may be called at any time.
@@ -177,10 +197,15 @@ func (m *Machine) Status() Status {
 	if m.phase == moving || m.phase == cancelling {
 		cameBack = e.surelyBack(m.countLag)
 	}
-	return Status{
+	status := Status{
 		Total: e.counted, Vanished: e.vanished, Moved: e.now.moved, CameBack: round(cameBack),
 		Pending: e.pending(), Rate: m.rate, Pause: m.pause,
 	}
+	if m.byOutcomes || (!m.finished && m.covered()) {
+		status.Total, status.Vanished, status.CameBack, status.ByOutcomes = m.cfg.Watched, 0, m.tally.Failed, true
+		status.Moved = max(m.tally.Seen, min(status.Moved, status.Total))
+	}
+	return status
 }
 
 func (m *Machine) begin() Step {
@@ -218,10 +243,18 @@ const shortestWatch = 5 * time.Second
 // watchTime is how long good news must last to be believed before Settle has
 // passed. It goes by how late the dead-letter queue showed the first move.
 func (m *Machine) watchTime() time.Duration {
-	if !m.estimator.depthFell {
+	return m.lagShownBy(0)
+}
+
+// depthLag is the most that the depth is taken to lag when the verdict is given.
+// A count that moves in steps can show one fall promptly by chance, but not two.
+func (m *Machine) depthLag() time.Duration { return m.lagShownBy(1) }
+
+func (m *Machine) lagShownBy(fall int) time.Duration {
+	if fall >= len(m.estimator.fallsAfter) {
 		return m.cfg.Settle
 	}
-	return min(m.cfg.Settle, max(shortestWatch, 2*m.estimator.firstFallAfter))
+	return min(m.cfg.Settle, max(shortestWatch, 2*m.estimator.fallsAfter[fall]))
 }
 
 func finish(outcome Outcome) Step { return Step{Action: Finish, Outcome: outcome} }

@@ -204,6 +204,7 @@ func TestEveryRedriveEndsAndKeepsToItsRates(t *testing.T) {
 		w.canary = min(w.deadLetters, rapid.SampledFrom([]int{0, 1, 10}).Draw(t, "canary"))
 		w.capacity = rapid.SampledFrom([]int{0, 3, 50}).Draw(t, "capacity")
 		w.delay = rapid.SampledFrom([]int{0, 0, 30}).Draw(t, "delay")
+		w.reported = rapid.SampledFrom([]float64{0, 0.5, 1}).Draw(t, "reported")
 		cfg := Config{
 			Rate:       rapid.IntRange(1, 200).Draw(t, "rate"),
 			MaxRate:    rapid.SampledFrom([]int{0, 200, 500}).Draw(t, "max rate"),

@@ -5,6 +5,7 @@ import "time"
 // run is what the machine knows of the current task.
 type run struct {
 	from           reading
+	succeeded      int // before it began
 	suspectSamples int // samples in a row that suggested returns
 	// floor is the lowest that returns beyond the tolerance have been. A rise
 	// from it shows a bad stretch, however much went well before.
@@ -17,7 +18,7 @@ func (m *Machine) start() Step {
 		e.firstMove = e.now.at
 	}
 	m.enter(moving, PauseNone)
-	m.run.from, m.run.suspectSamples = e.now, 0
+	m.run.from, m.run.succeeded, m.run.suspectSamples = e.now, m.tally.Succeeded, 0
 	return Step{Action: Start}
 }
 
@@ -55,7 +56,8 @@ func (m *Machine) whileMoving(task TaskState) Step {
 
 func (m *Machine) reasonToCancel() Pause {
 	e := &m.estimator
-	if m.excessReturns(e.surelyBack(m.countLag)) {
+	byCounts := !m.covered()
+	if byCounts && m.excessReturns(e.surelyBack(m.countLag)) {
 		m.run.suspectSamples++
 	} else {
 		m.run.suspectSamples = 0
@@ -65,9 +67,9 @@ func (m *Machine) reasonToCancel() Pause {
 	switch {
 	case m.allMoved() && e.now.dlq > 0:
 		return PauseSettling // what is left arrived since, and may be going round
-	case m.run.suspectSamples >= 2:
+	case m.run.suspectSamples >= 2, m.judge.Suspect():
 		return PauseReturns
-	case m.stalled():
+	case byCounts && m.stalled():
 		return PauseStalled
 	case e.now.source.Visible > m.cfg.MaxBacklog:
 		return PauseBacklog
@@ -119,12 +121,16 @@ func (m *Machine) overrun() bool {
 func (m *Machine) readyForMore() bool {
 	e := &m.estimator
 	const worthRestarting = 3 // seconds of work left
-	if m.rate >= m.cfg.MaxRate || m.elapsed() < m.watchTime() || e.total-e.now.moved < worthRestarting*m.rate {
+	if m.rate >= m.cfg.MaxRate || e.total-max(e.now.moved, m.tally.Seen) < worthRestarting*m.rate {
 		return false
+	}
+	if m.covered() {
+		offered := float64(m.rate) * (m.elapsed() - reportTime/2).Seconds()
+		return m.elapsed() >= shortestWatch && float64(m.tally.Succeeded-m.run.succeeded) >= 0.8*offered
 	}
 	from := m.run.from
 	finished := float64(from.dlq+from.source.Total()-e.now.dlq-e.now.source.Total()) + e.backgroundRate*m.elapsed().Seconds()
-	return m.run.suspectSamples == 0 &&
+	return m.elapsed() >= m.watchTime() && m.run.suspectSamples == 0 &&
 		finished >= max(1, float64(e.now.moved-from.moved)/2) &&
 		e.now.source.Visible <= m.cfg.Source.Visible+m.rate
 }

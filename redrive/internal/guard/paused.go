@@ -16,12 +16,13 @@ type rest struct {
 	calmSince       time.Duration // since when only unrelated failures can have arrived
 	creditAt        time.Duration // when what last left the destination would have shown in the dead-letter queue
 	goodSince       time.Duration // since when the news has been good; negative if it is not
+	drainedAt       time.Duration // when the destination was first known to have few left; negative before
 }
 
 func (m *Machine) beginPause(pause Pause) {
 	e := &m.estimator
 	m.enter(paused, pause)
-	m.rest = rest{first: e.now, previous: e.now, peak: m.waitingFor(), low: m.waitingFor(), calmSince: e.now.at, goodSince: -1}
+	m.rest = rest{first: e.now, previous: e.now, peak: m.waitingFor(), low: m.waitingFor(), calmSince: e.now.at, goodSince: -1, drainedAt: -1}
 }
 
 // waitingFor is the count that should fall during this pause.
@@ -32,16 +33,16 @@ func (m *Machine) waitingFor() int {
 	return m.estimator.pending()
 }
 
-func (m *Machine) whilePaused(failed int) Step {
+func (m *Machine) whilePaused() Step {
 	e := &m.estimator
 	if m.pause == PauseRamp {
 		m.rate = min(2*m.rate, m.cfg.MaxRate)
 		return m.start()
 	}
-	if m.pause == PauseCanary && float64(failed) > m.tolerated(e.now.moved) && e.pending() == 0 && round(e.cameBack()) == failed {
-		return finish(Bounced) // records and counts agree, so neither is stale
-	}
 	m.watchRest()
+	if step, decided := m.judgeOutcomes(); decided {
+		return step
+	}
 
 	margin, atRest := m.measure()
 	if atRest && m.pause == PauseSettling && e.pending() == 0 && float64(e.now.dlq) <= m.allowance() {

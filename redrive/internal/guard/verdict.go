@@ -9,7 +9,7 @@ func (m *Machine) judgePause(atRest bool) Step {
 	var resume bool
 	switch m.pause {
 	case PauseBacklog:
-		resume = cleared && e.now.source.Visible <= m.cfg.MaxBacklog/2
+		resume = cleared && m.backlogHalved()
 	case PauseCanary:
 		resume = m.canaryPassed(atRest)
 	case PauseOverrun:
@@ -27,6 +27,8 @@ func (m *Machine) judgePause(atRest bool) Step {
 	}
 	return Step{}
 }
+
+func (m *Machine) backlogHalved() bool { return m.estimator.now.source.Visible <= m.cfg.MaxBacklog/2 }
 
 func (m *Machine) canaryPassed(atRest bool) bool {
 	e := &m.estimator
@@ -72,6 +74,9 @@ func (m *Machine) judgeEnd(margin float64, atRest bool) Step {
 	e := &m.estimator
 	allowed := m.tolerated(e.total) + margin
 	emptied := e.remaining() <= allowed
+	if m.rest.drainedAt < 0 && float64(e.now.source.Total()) <= m.tolerated(e.total) && (e.sourceShowedMoves || m.elapsed() >= m.cfg.Settle) {
+		m.rest.drainedAt = e.now.at
+	}
 	// A busy destination's own traffic could be hiding some of ours.
 	gone := e.pending() == 0 && float64(hidden(e.usual)) <= allowed
 	untouched := !e.sawConsumer && e.now.source.Visible >= e.now.moved
@@ -85,16 +90,35 @@ func (m *Machine) judgeEnd(margin float64, atRest bool) Step {
 	case emptied && e.maskedByTraffic() && float64(e.now.source.Total()) > allowed:
 		return finish(TooMuchOtherTraffic)
 	case e.remaining()+float64(e.pending()) <= allowed && float64(e.now.source.Visible) <= m.few():
-		if e.now.at < m.rest.creditAt {
-			return Step{}
-		}
-		return finish(Healthy)
+		return m.judgeGoodSigns()
 	case emptied || e.remaining()-e.cameBack() < 1:
 		return finish(m.whyPending())
 	case !atRest:
 		return Step{} // the rest may be unrelated arrivals
 	}
 	return finish(LeftBehind)
+}
+
+// judgeGoodSigns ends a redrive whose estimates look well. Those allow for the
+// usual traffic and failures, which may have ebbed while ours took their place.
+// So it is healthy only if it would be with every message in both queues ours.
+func (m *Machine) judgeGoodSigns() Step {
+	e := &m.estimator
+	allowed := m.tolerated(e.total)
+	proven := float64(e.now.dlq+e.now.source.Total()) <= allowed
+	// What has left the destination must have had time to show in the dead-letter queue.
+	shown := m.rest.drainedAt >= 0 && e.now.at >= max(m.rest.creditAt, m.rest.drainedAt+m.depthLag())
+	switch {
+	case proven && !shown, !proven && m.elapsed() < m.cfg.Settle:
+		return Step{}
+	case !proven && e.now.dlq > e.now.source.Total():
+		return finish(TooManyOtherFailures)
+	case !proven:
+		return finish(TooMuchOtherTraffic)
+	case m.cfg.MayDrop && e.sawTask && !e.sawArrivals:
+		return finish(NeverArrived)
+	}
+	return finish(Healthy)
 }
 
 // whyPending explains messages that neither succeeded nor came back.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/store/evidence"
 )
 
 // world models the two queues, a move task and a consumer, a second at a time.
@@ -22,7 +23,9 @@ type world struct {
 	delay       int                // seconds for which the source delays each message
 	scheduled   int                // other messages that their senders have delayed
 	traffic     float64            // other messages in flight, on average
-	background  float64            // unrelated dead letters a second
+	tide        int                // seconds in which the other traffic and failures rise and ebb; zero keeps them steady
+	tidePhase   float64
+	background  float64 // unrelated dead letters a second
 
 	movedLag, dlqLag, sourceLag lag
 	cancelDelay                 int  // seconds for which a cancelled task goes on
@@ -32,6 +35,9 @@ type world struct {
 	uncounted                   int // dead letters that the depth left out at the start
 	expiring, expireAt          int // so many dead letters expire, at that second
 	overspeed                   int // messages a second that a task moves beyond its rate
+
+	// reported is the share of messages that go to workers that report on them, two seconds late.
+	reported float64
 
 	rng *rand.Rand
 }
@@ -67,15 +73,18 @@ type ending struct {
 type counts struct {
 	moved, dlq int
 	source     queueinfo.Depth
+	outcomes   evidence.Tally
 }
+
+type handled struct{ failed, reported bool }
 
 type simulation struct {
 	world
 	counts
 	now       int
 	history   []counts
-	leaving   map[int][]bool // by second; true for a message that failed
-	maturing  map[int]int    // by second; messages whose delay ends
+	leaving   map[int][]handled // by second
+	maturing  map[int]int       // by second; messages whose delay ends
 	consumed  int
 	failedRun int
 
@@ -89,12 +98,15 @@ func (w world) run(cfg Config) ending {
 	if w.rng == nil {
 		w.rng = rand.New(rand.NewPCG(1, 1))
 	}
-	s := &simulation{world: w, leaving: map[int][]bool{}, maturing: map[int]int{}}
+	s := &simulation{world: w, leaving: map[int][]handled{}, maturing: map[int]int{}}
 	s.dlq, s.source.Visible, s.source.Delayed = w.deadLetters, w.waiting, w.scheduled
 	s.remember()
 	cfg.Depth, cfg.Source, cfg.Canary = s.dlq-w.uncounted, s.history[0].source, w.canary > 0
 	cfg.LongestDelay = time.Duration(w.delay) * time.Second
 	cfg.ShortestDelay = cfg.LongestDelay
+	if w.reported > 0 {
+		cfg.Watched = cfg.Depth
+	}
 	m := New(cfg)
 	s.move(w.canary)
 
@@ -127,6 +139,8 @@ func (s *simulation) sample() Sample {
 		ToMove: s.toMove,
 		DLQ:    s.history[s.dlqLag.shownAt(s.now)].dlq,
 		Source: s.history[s.sourceLag.shownAt(s.now)].source,
+
+		Outcomes: s.history[max(0, s.now-2)].outcomes,
 	}
 }
 
@@ -138,20 +152,36 @@ func (s *simulation) tick() {
 	}
 	s.runTask()
 	s.consume()
-	for _, failed := range s.leaving[s.now] {
+	for _, m := range s.leaving[s.now] {
 		s.source.InFlight--
-		if failed {
+		switch {
+		case m.reported && m.failed:
+			s.outcomes.Retrying--
+			s.outcomes.Failed++
+		case m.reported:
+			s.outcomes.Running--
+			s.outcomes.Succeeded++
+		}
+		if m.failed {
 			s.dlq++
 		}
 	}
 	delete(s.leaving, s.now)
-	s.dlq += s.poisson(s.background)
+	s.dlq += s.poisson(s.background * s.tideLevel())
 	s.remember()
+}
+
+// tideLevel swings between none and twice the average.
+func (s *simulation) tideLevel() float64 {
+	if s.tide == 0 {
+		return 1
+	}
+	return 1 + math.Sin(2*math.Pi*(float64(s.now)/float64(s.tide)+s.tidePhase))
 }
 
 func (s *simulation) remember() {
 	shown := s.counts
-	shown.source.InFlight += s.poisson(s.traffic)
+	shown.source.InFlight += s.poisson(s.traffic * s.tideLevel())
 	s.history = append(s.history, shown)
 }
 
@@ -187,19 +217,35 @@ func (s *simulation) mature() {
 func (s *simulation) consume() {
 	for taken := 0; s.now >= s.absentUntil && s.source.Visible > 0 && (s.capacity == 0 || taken < s.capacity); taken++ {
 		if s.breaker && s.failedRun >= 5 {
+			s.outcomes.Blocked = true
 			return
 		}
 		s.source.Visible--
 		s.source.InFlight++
 		failed, stay := s.failing(s.consumed), s.handleTime
 		s.consumed++
+		reported := s.report(failed)
 		if !failed {
 			s.failedRun = 0
 		} else if s.failedRun, stay = s.failedRun+1, s.bounceAfter; s.breaker && s.failedRun <= 5 && s.failing(s.consumed) {
 			continue // held through the outage
 		}
-		s.leaving[s.now+stay] = append(s.leaving[s.now+stay], failed)
+		s.leaving[s.now+stay] = append(s.leaving[s.now+stay], handled{failed, reported})
 	}
+}
+
+// report leaves out what was waiting at the start, and the late arrivals that a task moved.
+func (s *simulation) report(failed bool) bool {
+	if s.reported == 0 || s.consumed <= s.waiting || s.consumed > s.waiting+s.deadLetters || s.rng.Float64() >= s.reported {
+		return false
+	}
+	s.outcomes.Seen++
+	if failed {
+		s.outcomes.Retrying++
+	} else {
+		s.outcomes.Running++
+	}
+	return true
 }
 
 func (s *simulation) poisson(mean float64) int {

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/store/board"
+	"github.com/sqsward/sqsward/worker"
+)
+
+func jobsBoard(store worker.Store) *board.Board { return board.On(store, emulator.Account+"/jobs") }
+
+func failuresOf(cause string, n int) (f board.Failures) {
+	f.Add(cause, n)
+	return f
+}
+
+func (s *redriveScene) calls() (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, calls := range s.handled {
+		n += calls
+	}
+	return n
+}
+
+func TestPauseStopsAFleetAndResumeRestartsIt(t *testing.T) {
+	inRedriveScene(t, emulator.Options{Latency: 20 * time.Millisecond}, 0, func(s *redriveScene) {
+		cfg := worker.Config{Store: s.shareStore(), Concurrency: 2, PollWait: 10 * time.Second}
+		for range 3 {
+			s.report(cfg, taking(time.Second, nil))
+		}
+		for i := range 300 {
+			s.jobs.Send(strconv.Itoa(i))
+		}
+		s.ok("pause", "--queue", "jobs", "--dry-run").wantStdout("Would pause jobs, which has 3 workers")
+		began := time.Now()
+		s.ok("pause", "--queue", "jobs", "--reason", "upgrade").wantStdout("3 of 3 workers obeyed")
+		if took := time.Since(began); took > cfg.PollWait+10*time.Second {
+			s.t.Errorf("the pause took %v", took)
+		}
+		calls := s.calls()
+		s.report(cfg, taking(time.Second, nil))
+		time.Sleep(20 * time.Minute)
+		if s.calls() != calls || calls == 300 {
+			s.t.Errorf("%d calls at the pause and %d later", calls, s.calls())
+		}
+		s.ok("status", "--queue", "jobs").wantStdout("by ada@", "upgrade", "4 paused", "sqsward resume --queue jobs")
+		s.ok("status", "--all", "--json").wantStdout(`"paused": true`)
+		s.jobs.DeadLetterN(1)
+		s.redrive("--dry-run").wantStderr("are paused")
+
+		began = time.Now()
+		s.ok("resume", "--queue", "jobs").wantStdout("4 of 4 workers obeyed")
+		time.Sleep(time.Until(began.Add(10 * time.Second)))
+		if s.calls() == calls {
+			s.t.Error("no work within 10 s of the resume")
+		}
+		time.Sleep(time.Minute)
+		if s.wantDepths(1, 0); s.calls() != 300 {
+			s.t.Errorf("%d calls, want 300", s.calls())
+		}
+		s.ok("resume", "--queue", "jobs").wantStdout("is not paused")
+	})
+}
+
+func TestPauseNeedsAStoreAndSaysWhenNobodyHeard(t *testing.T) {
+	inRedriveScene(t, emulator.Options{}, 0, func(s *redriveScene) {
+		s.run("pause", "--queue", "jobs", "--store", "none").wantCode(exitUsage).wantStderr("store.url")
+		s.run("pause", "--queue", "jobs", "--for", "0s").wantCode(exitUsage)
+		s.run("pause", "--queue", "jobs-dlq").wantCode(exitUsage).wantStderr("its source is jobs")
+		s.ok("pause", "--queue", "jobs", "--for", "5m").wantStderr("no worker of jobs is on the board")
+
+		dead := board.Writer{Board: jobsBoard(s.shareStore())}
+		if err := dead.Write(s.t.Context(), board.Line{ID: "w", Host: "crashed-host", At: time.Now()}); err != nil {
+			s.t.Fatal(err)
+		}
+		s.run("pause", "--queue", "jobs").wantCode(exitTrouble).wantStdout("0 of 1 worker").wantStderr("crashed-host")
+	})
+}

@@ -1,0 +1,127 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store/history"
+	"github.com/sqsward/sqsward/redrive"
+)
+
+// Run is the library's Run, recorded in the history.
+func (r *Redrive) Run(ctx context.Context) (redrive.Result, error) {
+	return r.recorded(ctx, r.describe(), r.Redrive.Run)
+}
+
+// Guard is the library's Guard, recorded in the history.
+func (r *Redrive) Guard(ctx context.Context) (redrive.Result, error) {
+	if tasks, err := r.Tasks(ctx); err == nil && (len(tasks) == 0 || !tasks[0].Active()) {
+		return redrive.Result{}, fmt.Errorf("%w on %s", redrive.ErrNoTask, r.dlq.Name)
+	}
+	return r.recorded(ctx, "the rest of a running task", r.Redrive.Guard)
+}
+
+// StartUnguarded is the library's StartUnguarded, recorded in the history.
+func (r *Redrive) StartUnguarded(ctx context.Context) (redrive.Task, error) {
+	record := r.begin(ctx, history.Redrive, r.describe())
+	task, err := r.Redrive.StartUnguarded(ctx)
+	record.Selected, record.Outcome = r.plan.Depth, history.Detached
+	r.HistoryID = record.end(ctx, err, nil)
+	return task, err
+}
+
+// Trouble is the error of a result that should fail its command, or else nil.
+func (r *Redrive) Trouble(result redrive.Result) error {
+	if result.Trouble || (r.request.Strict && result.Verdict != redrive.Healthy) {
+		return problem.Troublef("the redrive ended %s", result.Verdict)
+	}
+	return nil
+}
+
+// Cancelled is the result of a cancel.
+type Cancelled struct {
+	Task *redrive.Task `json:"task"` // nil if none was active
+	// Redrive is the one that was running or had been abandoned, as the cancel left it.
+	Redrive *RedriveState `json:"redrive,omitempty"`
+	DryRun  bool          `json:"dry_run"`
+}
+
+// CancelActive ends the queue's redrive, whether or not a task of it is active.
+func (r *Redrive) CancelActive(ctx context.Context) (Cancelled, error) {
+	result := Cancelled{DryRun: r.request.DryRun}
+	if latest := r.Latest(ctx); latest != nil && latest.State != RedriveEnded {
+		result.Redrive = latest
+	}
+	if result.DryRun {
+		tasks, err := r.Tasks(ctx)
+		if len(tasks) > 0 && tasks[0].Active() {
+			result.Task = &tasks[0]
+		}
+		return result, err
+	}
+	// Messages are moving, so the history waits until they have stopped.
+	task, err := r.Cancel(ctx)
+	if errors.Is(err, redrive.ErrNoTask) {
+		err = nil
+	} else {
+		result.Task = &task
+	}
+	if result.Task == nil && result.Redrive == nil {
+		return result, nil
+	}
+	record := r.begin(ctx, history.Cancel, "")
+	record.Selected, record.Done, record.Outcome = task.ToMove, task.Moved, history.Done
+	if result.Redrive != nil {
+		result.Redrive = r.Latest(ctx)
+	}
+	if result.Redrive != nil {
+		record.Selected, record.Done = result.Redrive.ToMove, result.Redrive.Moved
+	}
+	r.HistoryID = record.end(ctx, err, nil)
+	return result, err
+}
+
+// Latest is Ops.LatestRedrive, with a store that fails as a warning.
+func (r *Redrive) Latest(ctx context.Context) *RedriveState {
+	latest, err := r.ops.redriveOf(ctx, r.dlq.Address)
+	if err != nil {
+		r.hooks.warnf("a redrive that is between two tasks cannot be seen, as the store cannot be read: %v", err)
+	}
+	return latest
+}
+
+func (r *Redrive) describe() string {
+	if r.plan.Canary > 0 {
+		return fmt.Sprintf("all, after a canary of %d", r.plan.Canary)
+	}
+	return ""
+}
+
+func (r *Redrive) begin(ctx context.Context, kind history.Kind, selection string) *recording {
+	record := r.ops.newRecording(r.hooks, r.dlq.via, history.Entry{
+		Kind: kind, Queue: r.dlq.Name, Reason: r.request.Reason, Selection: selection, To: strings.Join(r.plan.Destinations, ", "),
+	})
+	record.concern(r.dlq.Address, r.plan.Destinations...)
+	record.begin(ctx)
+	return record
+}
+
+func (r *Redrive) recorded(ctx context.Context, selection string, run func(context.Context) (redrive.Result, error)) (redrive.Result, error) {
+	record := r.begin(ctx, history.Redrive, selection)
+	result, err := run(ctx)
+	record.Selected, record.Done, record.Succeeded, record.Failed = result.ToMove, result.Moved, result.Succeeded, result.CameBack+result.Retrying
+	record.Outcome, record.Basis, record.Detail = string(result.Verdict), string(result.Basis), result.Reason
+	record.Causes = map[string]int{}
+	for _, cause := range result.Causes {
+		record.Causes[cause.Name] = cause.Count
+	}
+	messages := make([]history.Message, len(result.Messages))
+	for i, m := range result.Messages {
+		messages[i] = history.Message{ID: m.ID, Cause: m.Cause, CopyID: m.CopyID, Outcome: m.Outcome, NewCause: m.NewCause}
+	}
+	r.HistoryID = record.end(ctx, err, messages)
+	return result, err
+}

@@ -1,0 +1,59 @@
+package board
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// RedriveInterval is how often a redrive writes its state.
+	RedriveInterval = time.Second
+	// AbandonedAfter is how long a redrive may be silent before its process is taken to have died.
+	AbandonedAfter = 15 * time.Second
+	redriveLife    = 14 * 24 * time.Hour
+	redriveName    = "redrive"
+)
+
+// Redrive is the latest redrive of a dead-letter queue, across its canary and
+// all its tasks. While it runs, it keeps others from starting.
+type Redrive struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	By      string    `json:"by,omitempty"`
+	Started time.Time `json:"started"`
+	At      time.Time `json:"at"` // of its last word
+
+	ToMove    int    `json:"to_move"`
+	Moved     int    `json:"moved"`
+	Canary    int    `json:"canary,omitempty"` // of Moved
+	Succeeded int    `json:"succeeded"`
+	CameBack  int    `json:"came_back"`
+	Rate      int    `json:"rate"`
+	Hold      string `json:"hold,omitempty"`
+
+	Cancelled bool   `json:"cancelled,omitempty"` // another command has asked it to end
+	Ended     bool   `json:"ended,omitempty"`
+	Verdict   string `json:"verdict,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+}
+
+// Running reports whether a process is guarding the redrive. It may be called on nil.
+func (r *Redrive) Running(now time.Time) bool {
+	return r != nil && r.ID != "" && !r.Ended && now.Sub(r.At) < AbandonedAfter
+}
+
+// Redrive reads the latest redrive, which is nil if there has been none.
+func (b *Board) Redrive(ctx context.Context) (*Redrive, error) {
+	found, err := Read[*Redrive](ctx, b, redriveName)
+	return found[redriveName], err
+}
+
+// ChangeRedrive stores what change makes of the latest redrive, unless change
+// reports that there is nothing to store. It may call change more than once.
+func (b *Board) ChangeRedrive(ctx context.Context, change func(*Redrive) bool) error {
+	return update(ctx, b, b.prefix+redriveName, redriveLife, func(r *Redrive) (bool, error) {
+		changed := change(r)
+		r.Version = formatVersion
+		return changed, nil
+	})
+}

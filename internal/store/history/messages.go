@@ -1,0 +1,115 @@
+package history
+
+import (
+	"context"
+	"hash/crc32"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sqsward/sqsward/internal/store/board"
+	"github.com/sqsward/sqsward/worker"
+)
+
+const (
+	// MaxMessages is how many messages of one operation are kept by id.
+	MaxMessages = 100_000
+	// messagesPerShard keeps a look-up to one small read for each entry.
+	messagesPerShard = 200
+	parallelWrites   = 8
+	// maxHops ends the story of a message that a script keeps sending round.
+	maxHops = 200
+)
+
+// Message is what an operation did to one message.
+type Message struct {
+	ID      string `json:"id"`
+	Cause   string `json:"cause,omitempty"`   // for which it was a dead letter
+	CopyID  string `json:"copy_id,omitempty"` // its new id, if it has one and that is known
+	Edited  bool   `json:"edited,omitempty"`
+	Outcome string `json:"outcome,omitempty"` // of the copy, when the operation ended
+	// NewCause is why the copy failed, or was refused.
+	NewCause string `json:"new_cause,omitempty"`
+}
+
+// Step is one operation in a message's story.
+type Step struct {
+	Entry   Entry   `json:"entry"`
+	Message Message `json:"message"`
+}
+
+type shard struct {
+	Version  int       `json:"version"`
+	Messages []Message `json:"messages"`
+}
+
+func shardKey(e Entry, messageID string) string {
+	return entryKey(e.ID) + "/" + strconv.Itoa(int(crc32.ChecksumIEEE([]byte(messageID))%uint32(e.Shards)))
+}
+
+// saveMessages files each message under both of its ids.
+func saveMessages(ctx context.Context, store worker.Store, e Entry, messages []Message) (shards int, _ error) {
+	messages = messages[:min(len(messages), MaxMessages)]
+	e.Shards = (len(messages) + messagesPerShard - 1) / messagesPerShard
+	byKey := map[string][]Message{}
+	for _, m := range messages {
+		key := shardKey(e, m.ID)
+		byKey[key] = append(byKey[key], m)
+		if other := shardKey(e, m.CopyID); m.CopyID != "" && other != key {
+			byKey[other] = append(byKey[other], m)
+		}
+	}
+	writes, ctx := errgroup.WithContext(ctx)
+	writes.SetLimit(parallelWrites)
+	for key, share := range byKey {
+		writes.Go(func() error {
+			_, err := board.Create(ctx, placeIn(store), key, Retention, shard{formatVersion, share})
+			return err
+		})
+	}
+	return e.Shards, writes.Wait()
+}
+
+// Story follows a message through entries, back to its first id and on to its
+// last. The steps are in the order of entries.
+func Story(ctx context.Context, store worker.Store, entries []Entry, messageID string) ([]Step, error) {
+	found := make([][]Message, len(entries))
+	ids := []string{messageID}
+	for next := 0; next < min(len(ids), maxHops); next++ {
+		id := ids[next]
+		var keys []string
+		for _, e := range entries {
+			if e.Shards > 0 {
+				keys = append(keys, shardKey(e, id))
+			}
+		}
+		shards, err := board.Read[shard](ctx, placeIn(store), keys...)
+		if err != nil {
+			return nil, err
+		}
+		for i, e := range entries {
+			if e.Shards == 0 {
+				continue
+			}
+			for _, m := range shards[shardKey(e, id)].Messages {
+				if (m.ID != id && m.CopyID != id) || slices.Contains(found[i], m) {
+					continue
+				}
+				found[i] = append(found[i], m)
+				for _, linked := range []string{m.ID, m.CopyID} {
+					if linked != "" && !slices.Contains(ids, linked) {
+						ids = append(ids, linked)
+					}
+				}
+			}
+		}
+	}
+	steps := []Step{}
+	for i, messages := range found {
+		for _, m := range messages {
+			steps = append(steps, Step{entries[i], m})
+		}
+	}
+	return steps, nil
+}
