@@ -24,6 +24,9 @@ func newRedriveCommand(a *app) *cobra.Command {
   sqsward redrive cancel --queue jobs`,
 	}
 	cmd.AddCommand(newRedriveStartCommand(a), newRedriveStatusCommand(a), newRedriveCancelCommand(a))
+	for _, sub := range cmd.Commands() {
+		a.bind(sub, "store", "store.url")
+	}
 	return cmd
 }
 

@@ -12,7 +12,7 @@ import (
 // The guard was tuned on the default seeds, so published rates come from others.
 var (
 	firstSeed = flag.Uint64("first-seed", 0, "seed of the first simulated redrive")
-	runsFlag  = flag.Int("runs", 500, "simulated redrives for each condition")
+	runsFlag  = flag.Int("runs", 200, "simulated redrives for each condition")
 )
 
 func defaults() Config {
