@@ -68,6 +68,8 @@ func (r *rig) createQueues() error {
 	r.source, r.dlq = "jobs", "jobs-dlq"
 	if spec.fifoGroups > 0 {
 		r.source, r.dlq, attributes["FifoQueue"] = "jobs.fifo", "jobs-dlq.fifo", "true"
+		// High-throughput mode, or the queue's 300 calls a second would be all that is measured.
+		attributes["DeduplicationScope"], attributes["FifoThroughputLimit"] = "messageGroup", "perMessageGroupId"
 	}
 	if err := r.emu.CreateQueue(r.dlq, attributes); err != nil {
 		return err

@@ -108,3 +108,19 @@ func TestGroupIDsDoNotOrderAStandardQueue(t *testing.T) {
 		r.awaitEmpty(1500 * time.Millisecond)
 	})
 }
+
+func TestFIFOWorkerThatOutrunsTheQueuesRateRunsEachMessageOnce(t *testing.T) {
+	withRig(t, queueShape{name: "jobs.fifo"}, func(t *testing.T, r *rig) {
+		const messages = 1200
+		groups := make([]string, 1000)
+		for i := range groups {
+			groups[i] = strconv.Itoa(i)
+		}
+		r.SendN(messages, groups...)
+		p := r.start(worker.Config{Concurrency: 200, Handler: takes(50 * time.Millisecond)})
+		r.awaitEmpty(8 * time.Second) // 300 a second would take 4
+		want(t, "runs", r.totalRuns(), messages)
+		want(t, "dead letters", r.DLQ.Len(), 0)
+		want(t, "not ready", p.Status().WhyNotReady, "")
+	})
+}

@@ -78,7 +78,11 @@ func BenchmarkDrain(b *testing.B) {
 
 func drain(b *testing.B, name string, backlog int) {
 	env := emulatortest.Start(b, emulator.Options{})
-	q, body := env.Queue(name, queueOptions{}), strings.Repeat("a", 1024)
+	var options queueOptions
+	if strings.HasSuffix(name, ".fifo") {
+		options.Attributes = map[string]string{"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId"}
+	}
+	q, body := env.Queue(name, options), strings.Repeat("a", 1024)
 	messages := make([]emulator.Message, backlog+10*b.N)
 	for i := range messages {
 		messages[i] = emulator.Message{Body: body, GroupID: strconv.Itoa(i / 2)}
