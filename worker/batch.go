@@ -1,14 +1,70 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/sqsward/sqsward/internal/failure"
 )
+
+const (
+	maxBatchSize  = 10_000
+	longestWindow = 10 * time.Minute
+)
+
+// Batching makes the worker start messages together, for a handler from
+// [JSONBatch] or [Batch]. A batch then counts as one call, for
+// [Config.Concurrency] and [Config.RateLimit] as for the breaker and the adaptive
+// limit. It holds messages of one partition, and never two of one FIFO group.
+type Batching struct {
+	// Size is the most messages in a batch, up to 10,000. Zero turns batching off.
+	Size int
+	// Window is how long a message may wait for its batch to fill, which is no
+	// part of [Config.Timeout]. Zero means 1 second, and the most is 10 minutes.
+	// A stop does not wait for it.
+	Window time.Duration
+}
+
+// BatchItem is one message of a batch.
+type BatchItem[T any] struct {
+	Message *Message
+	Body    T
+	// Err is for the handler to set, if this message alone has failed.
+	Err error
+}
+
+// JSONBatch returns a handler that gets the batches which [Config.Batch]
+// describes. Each body is decoded as by [JSON], and one that cannot be fails
+// alone, as does a message that Prepare refuses.
+//
+// An error from handle is the outcome of every item that has no Err of its own.
+// Its context ends as soon as that of any of its messages does.
+func JSONBatch[T any](handle func(ctx context.Context, items []*BatchItem[T]) error) Handler {
+	call := batchFunc(func(ctx context.Context, members []*batchMember) []error {
+		items := make([]*BatchItem[T], len(members))
+		for i, m := range members {
+			items[i] = m.item.(*BatchItem[T])
+		}
+		shared := handle(ctx, items) // which may reorder them
+		outcomes := make([]error, len(members))
+		for i, m := range members {
+			outcomes[i] = cmp.Or(m.item.(*BatchItem[T]).Err, shared)
+		}
+		return outcomes
+	})
+	var warning sync.Once
+	return JSON(func(ctx context.Context, m *Message, body T) error {
+		self := newMember(ctx, m, &call)
+		self.item = &BatchItem[T]{Message: m, Body: body}
+		if self.job != nil && self.job.batch != nil {
+			return self.job.batch.join(self)
+		}
+		self.warn(&warning, "JSONBatch gets one message at a time; set Config.Batch")
+		go callTogether([]*batchMember{self})
+		return <-self.outcome
+	})
+}
 
 // Batch returns a handler that gathers messages and passes them to handle
 // together, once there are size of them or the first has waited for window.
@@ -16,112 +72,50 @@ import (
 // handle returns an outcome for each message, in order, or nil if all
 // succeeded. Its context ends as soon as that of any of its messages does.
 //
-// A gathered message occupies a slot, so set [Config.Concurrency] to a multiple
-// of size. On a FIFO queue a batch never holds two messages of one group.
+// Set [Config.Batch] to the same size, and the worker gathers them instead.
+// Otherwise a gathered message occupies a slot and uses up its timeout, so a
+// batch is no larger than [Config.Concurrency] and waits for at most half of
+// [Config.Timeout]. On a FIFO queue a batch never holds two messages of one group.
 func Batch(size int, window time.Duration, handle func(ctx context.Context, batch []*Message) []error) Handler {
-	return (&batcher{size: size, window: window, handle: handle}).join
-}
-
-type batcher struct {
-	size   int
-	window time.Duration
-	handle func(context.Context, []*Message) []error
-
-	mu        sync.Mutex
-	gathering []*batchItem
-	timer     *time.Timer
-}
-
-type batchItem struct {
-	ctx     context.Context
-	message *Message
-	outcome chan error
-}
-
-func (b *batcher) join(ctx context.Context, m *Message) error {
-	p := &batchItem{ctx: ctx, message: m, outcome: make(chan error, 1)}
-	b.mu.Lock()
-	b.gathering = append(b.gathering, p)
-	if len(b.gathering) >= b.size {
-		b.flush()
-	} else if len(b.gathering) == 1 {
-		b.timer = time.AfterFunc(b.window, b.windowEnded)
-	}
-	b.mu.Unlock()
-
-	select {
-	case err := <-p.outcome:
-		return err
-	case <-ctx.Done():
-		if b.leave(p) {
-			return context.Cause(ctx)
+	call := batchFunc(func(ctx context.Context, members []*batchMember) []error {
+		messages := make([]*Message, len(members))
+		for i, m := range members {
+			messages[i] = m.message
 		}
-		return <-p.outcome // its batch is running, and it must not be retried meanwhile
+		return handle(ctx, messages)
+	})
+	var gathered gathering
+	var slotsWarning, windowWarning sync.Once
+	return func(ctx context.Context, m *Message) error {
+		self := newMember(ctx, m, &call)
+		if self.job != nil && self.job.batch != nil && self.job.runner.batchSize <= size {
+			return self.job.batch.join(self)
+		}
+		patience := min(window, halfTheTimeLeft(ctx))
+		if patience < window {
+			self.warn(&windowWarning, fmt.Sprintf("batches wait for less than their window of %v, to leave half of Timeout for the call; set Config.Batch", window))
+		}
+		gathered.add(self, func(members []*batchMember) bool {
+			if len(members) < size && fillEverySlot(members, self) {
+				self.warn(&slotsWarning, fmt.Sprintf("batches cannot reach their size of %d, as each message takes one slot of Concurrency; set Config.Batch", size))
+				return true
+			}
+			return len(members) >= size
+		})
+		return gathered.await(self, patience)
 	}
 }
 
-func (b *batcher) windowEnded() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.flush()
-}
-
-func (b *batcher) leave(p *batchItem) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	i := slices.Index(b.gathering, p)
-	if i < 0 {
+// fillEverySlot reports whether the worker that runs last can add no more members.
+func fillEverySlot(members []*batchMember, last *batchMember) bool {
+	if last.job == nil || len(members) < last.job.runner.capacity {
 		return false
 	}
-	if b.gathering = slices.Delete(b.gathering, i, i+1); len(b.gathering) == 0 {
-		b.timer.Stop()
-	}
-	return true
-}
-
-// flush starts the batch that has gathered. The lock is held.
-func (b *batcher) flush() {
-	if b.timer != nil {
-		b.timer.Stop()
-	}
-	if len(b.gathering) > 0 {
-		go b.run(b.gathering)
-		b.gathering = nil
-	}
-}
-
-func (b *batcher) run(batchItems []*batchItem) {
-	ctx, cancel := context.WithCancelCause(batchItems[0].ctx)
-	defer cancel(nil)
-	messages := make([]*Message, len(batchItems))
-	for i, p := range batchItems {
-		messages[i] = p.message
-		defer context.AfterFunc(p.ctx, func() { cancel(context.Cause(p.ctx)) })()
-	}
-	var outcomes []error
-	shared := error(&goexitNote) // the outcome of all, unless handle gives each its own
-	defer func() {
-		for i, p := range batchItems {
-			if shared != nil || outcomes == nil {
-				p.outcome <- shared
-			} else {
-				p.outcome <- markCutShort(ctx, outcomes[i])
-			}
+	own := 0
+	for _, m := range members {
+		if m.job != nil && m.job.runner == last.job.runner {
+			own++
 		}
-	}()
-	shared = protect(func() error {
-		if outcomes = b.handle(ctx, messages); outcomes != nil && len(outcomes) != len(batchItems) {
-			return WithCause(fmt.Errorf("the batch handler returned %d outcomes for %d messages; return one each, or nil", len(outcomes), len(batchItems)), "batch-outcomes")
-		}
-		return nil
-	})
-}
-
-// markCutShort marks as transient an unmarked failure in a batch that was cut short,
-// which may have been for the sake of another of its messages.
-func markCutShort(ctx context.Context, err error) error {
-	if ctx.Err() == nil || failure.Notes(err).Class != "" {
-		return err
 	}
-	return mark(failure.Note{Err: err, Class: string(ClassTransient)})
+	return own >= last.job.runner.capacity
 }

@@ -30,6 +30,8 @@ type Config struct {
 	// Concurrency is how many handlers may run at once; fewer do while calls are
 	// refused. Zero means 10, or the size of Share.Pool.
 	Concurrency int
+	// Batch starts messages together, for a handler that takes several at once.
+	Batch Batching
 	// Share makes this worker divide a pool of slots with others.
 	Share Share
 	// RateLimit is how many handler calls may start each second. Zero means any number.
@@ -71,7 +73,7 @@ type Config struct {
 	// breaker and a limit of its own, so that one that is down holds up no other.
 	// It sees the message as it was received, before Prepare, must be quick, and
 	// may be called from several goroutines. The key appears in the log. Nil
-	// means the group id on a standard queue, and no partitions on a FIFO queue.
+	// means the group id on a standard queue, and no partitions on a FIFO queue or with Batch.
 	Partition func(*Message) string
 
 	// AllowNoDLQ runs on a queue without a redrive policy, where a failing
@@ -151,6 +153,9 @@ func (c Config) withDefaults() Config {
 		c.Concurrency = cmp.Or(c.Concurrency, c.Share.Pool.size)
 	}
 	c.Concurrency = cmp.Or(c.Concurrency, 10)
+	if c.Batch.Size > 0 {
+		c.Batch.Window = cmp.Or(c.Batch.Window, time.Second)
+	}
 	c.MaxBytes = cmp.Or(c.MaxBytes, 128<<20)
 	c.Timeout = cmp.Or(c.Timeout, 5*time.Minute)
 	c.ShutdownTimeout = cmp.Or(c.ShutdownTimeout, 25*time.Second)
@@ -176,6 +181,9 @@ func (c Config) validate() error {
 		within("Breaker.MaxHold", c.Breaker.MaxHold, time.Second, lease.Longest-time.Hour),
 		within("Idempotency.Retention", c.Idempotency.Retention, time.Second, math.MaxInt64),
 		within("Share.Weight", c.Share.Weight, 1, maxConcurrency),
+	}
+	if c.Batch != (Batching{}) {
+		problems = append(problems, within("Batch.Size", c.Batch.Size, 1, maxBatchSize), within("Batch.Window", c.Batch.Window, time.Millisecond, longestWindow))
 	}
 	if c.Handler == nil {
 		problems = append(problems, errors.New("Handler is nil; set it to the function that processes a message"))

@@ -22,6 +22,7 @@ func (e *engine) line(d *delivery) {
 	case d.runsAlone:
 		e.hand.move(d, isolated)
 	default:
+		d.linedAt = e.now
 		e.hand.move(d, waiting)
 	}
 }
@@ -52,27 +53,27 @@ func (e *engine) tellPool() {
 	if e.member == nil {
 		return
 	}
-	demand := e.hand.count[running]
+	demand := e.busySlots()
 	if !e.breaker.Tripped() && e.mayStart() {
-		demand += e.waitingForSlots()
+		demand += e.slotsFor(e.waitingForSlots())
 		// A busy queue keeps its slots for as long as a poll should take to fill them.
 		if forget := e.polls.openedAt.Add(backlogMemory); !e.polls.drained && e.now.Before(forget) {
 			// One message a call says little of a FIFO queue's depth.
-			if demand += e.polls.requested; !e.address.FIFO() && e.polls.open > 0 {
+			if demand += e.slotsFor(e.polls.requested); !e.address.FIFO() && e.polls.open > 0 {
 				demand = e.Concurrency
 			}
 			e.wakeAt(forget)
 		}
 	}
 	if e.limiter != nil {
-		demand = min(demand, e.hand.count[running]+1) // the rest wait for the limit, not for slots
+		demand = min(demand, e.busySlots()+1) // the rest wait for the limit, not for slots
 	}
 	e.member.want(min(demand, e.ownSlots()), e.slots)
 }
 
 // dispatch fills the free slots.
 func (e *engine) dispatch() {
-	for e.hand.count[running] < e.slots && e.mayStart() {
+	for e.busySlots() < e.slots && e.mayStart() {
 		d := e.nextToRun()
 		if d == nil || !e.withinRate() || (e.member != nil && !e.member.acquire()) {
 			return
@@ -91,7 +92,7 @@ func (e *engine) nextToRun() *delivery {
 		}
 		return e.hand.isolated[0]
 	}
-	d, _ := e.lanes.Next(e.now, func(d *delivery) bool { return !e.now.Before(d.notBefore) })
+	d, _ := e.lanes.Next(e.now, e.isDue)
 	return d
 }
 
@@ -108,18 +109,28 @@ func (e *engine) withinRate() bool {
 }
 
 func (e *engine) launch(d *delivery) {
-	j := &job{delivery: d, message: d.Message, alone: d.place == isolated, rerun: d.failure != nil}
-	j.call = e.lanes.Start(d.lane, d.place == held, d.refusals == 0)
+	from := d.place
+	j := e.newJob(d)
+	j.call = e.lanes.Start(d.lane, from == held, d.refusals == 0)
 	e.runningAlone = j.alone
-	d.job = j
-	d.started, d.deadline = e.now, e.now.Add(e.Timeout)
-	e.hand.move(d, running)
-	e.tellOperators(d, evidence.Pending, "")
+	if e.Batch.Size > 0 {
+		e.launchBatch(j, from)
+		return
+	}
 	e.jobs <- j
 	if e.spawned < e.hand.count[running] {
 		e.spawned++
 		go e.work()
 	}
+}
+
+// newJob marks d as running.
+func (e *engine) newJob(d *delivery) *job {
+	d.job = &job{delivery: d, message: d.Message, runner: e.runner, alone: d.place == isolated, rerun: d.failure != nil}
+	d.started, d.deadline = e.now, e.now.Add(e.Timeout)
+	e.hand.move(d, running)
+	e.tellOperators(d, evidence.Pending, "")
+	return d.job
 }
 
 // work is a slot's goroutine. Its stack and its context serve job after job,
@@ -166,6 +177,10 @@ func (e *engine) watchHandlers() {
 		if e.now.Sub(d.deadline) >= stuckAfter {
 			d.stuck = true
 			e.hand.stuck++
+			if d.job.sharesSlot {
+				continue
+			}
+			e.hand.stuckSlots++
 			e.log.Error("a handler is ignoring its context, and keeps its slot until it returns", "message_id", d.ID, "overdue", e.now.Sub(d.deadline).Round(time.Second))
 			e.emit(d.event(EventHandlerStuck))
 		}

@@ -112,6 +112,7 @@ func newEngine(ctx context.Context, w *Worker) *engine {
 	e.polls.ctx, e.polls.abort = context.WithCancel(e.calls)
 	e.crew = newCrew(e.calls.Done())
 	e.runner = newRunner(ctx, e.calls, e.Config, e.address, e.log)
+	e.runner.emit = func(event Event) { e.post(reportFunc(func() { e.emit(event) })) }
 	e.visits = newBoardVisits(e)
 	if e.address.FIFO() {
 		e.book.Hurry = true // a group stands still until its head is deleted

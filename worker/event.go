@@ -19,6 +19,10 @@ const (
 	EventBreakerClosed EventKind = "breaker_closed"
 	EventPartitionDown EventKind = "partition_down" // one partition's breaker opened
 	EventPartitionUp   EventKind = "partition_up"
+	EventStepDone      EventKind = "step_done"    // a workflow's step succeeded
+	EventStepFailed    EventKind = "step_failed"  // a required step or an undo failed; the message's own event follows
+	EventStepSkipped   EventKind = "step_skipped" // an optional step failed, and the workflow went on
+	EventStepUndone    EventKind = "step_undone"
 	EventCall          EventKind = "call" // a call to SQS ended
 )
 
@@ -43,7 +47,7 @@ type Event struct {
 	ReceiveCount int
 	SentAt       time.Time
 
-	// Duration is that of the handler, of the call, or of the outage that ended.
+	// Duration is that of the handler, of the step, of the call, or of the outage that ended.
 	Duration time.Duration
 	// Operation is the SQS action of an EventCall.
 	Operation string

@@ -34,6 +34,7 @@ type delivery struct {
 	since time.Time // when it was received or, if that is later, when its first outage began
 	bytes int       // as received, whatever a handler does to the message
 
+	linedAt  time.Time // waiting
 	started  time.Time // running
 	job      *job      // running
 	deadline time.Time // running: when its context ends
@@ -55,10 +56,12 @@ type hand struct {
 	bytes int
 	lanes *lanes.Set[*delivery]
 
-	count    [places]int
-	stuck    int
-	timed    []*delivery // resting and delayed, soonest first
-	isolated []*delivery
+	count      [places]int
+	stuck      int
+	sharing    int         // running in the slot of another message of their batch
+	stuckSlots int         // a stuck batch counts once
+	timed      []*delivery // resting and delayed, soonest first
+	isolated   []*delivery
 
 	groups map[string][]*delivery // FIFO only: each group's head, then its followers
 }

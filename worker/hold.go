@@ -101,11 +101,14 @@ func (e *engine) resumeHeld() {
 func (e *engine) keepsTooMuch() bool {
 	kept := e.hand.kept()
 	if e.breaker.Tripped() {
-		return e.hand.count[held] > e.Concurrency+heldBeyondSlots || kept > maxKept || (kept > 1 && e.hand.bytes > e.MaxBytes)
+		return e.hand.count[held] > e.capacity(e.Concurrency)+heldBeyondSlots || kept > e.mostKept() || (kept > 1 && e.hand.bytes > e.MaxBytes)
 	}
 	// The partitions that work need bytes too.
-	return kept > maxKept || (kept > 1 && e.hand.bytes > e.MaxBytes/2 && e.keptBytes() > e.MaxBytes/2)
+	return kept > e.mostKept() || (kept > 1 && e.hand.bytes > e.MaxBytes/2 && e.keptBytes() > e.MaxBytes/2)
 }
+
+// mostKept has room for every batch that was running when the refusals began.
+func (e *engine) mostKept() int { return maxKept + e.Batch.Size*e.Concurrency }
 
 func (e *engine) keptBytes() (bytes int) {
 	for _, d := range e.hand.all {

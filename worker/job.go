@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
@@ -24,13 +25,19 @@ const (
 	crashed     // not run: a worker died while running it alone
 )
 
-// job is one use of a slot.
+// job is one run of a message.
 type job struct {
 	delivery *delivery // the engine's: not to be touched from the slot
 	message  Message
 	call     lanes.Call
 	alone    bool // no other handler runs beside it
 	rerun    bool // it has failed before in this receive
+
+	runner     *runner
+	batch      *batch                 // nil unless Config.Batch is set
+	sharesSlot bool                   // with the first job of its batch
+	counted    bool                   // another job of its batch has told the breakers and limits of their call
+	sharedCall atomic.Pointer[string] // the first message's id, if one call handled several
 
 	mu     sync.Mutex
 	cancel context.CancelCauseFunc // set while a slot runs it
@@ -42,6 +49,9 @@ type job struct {
 	duration  time.Duration
 	unhealthy bool // failed, and so does the health check
 }
+
+// jobKey finds the job in its handler's context.
+type jobKey struct{}
 
 // interrupt ends the job's context, now or as soon as it has one.
 func (j *job) interrupt(why error) {

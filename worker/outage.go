@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
@@ -27,13 +28,18 @@ type outage struct {
 func (e *engine) noteFailure(j *job, a *attempt) (inOutage bool) {
 	d := j.delivery
 	if !mayBeOutage(a.Note) {
-		e.lanes.Inconclusive(d.lane, j.call)
+		if !j.counted {
+			e.lanes.Inconclusive(d.lane, j.call)
+		}
 		return false
 	}
 	h := e.memory.recall(d.ID)
 	if h.firstFailure == 0 {
 		h.firstFailure = j.call.Ticket
 		e.memory.note(d.ID, h)
+	}
+	if j.counted {
+		return e.lanes.Down(d.lane)
 	}
 	if e.failingSince.IsZero() {
 		e.failingSince = e.now
@@ -42,10 +48,10 @@ func (e *engine) noteFailure(j *job, a *attempt) (inOutage bool) {
 	borrowed := !a.Refused && !e.breaker.Tripped() && e.endpoint.down.Load()
 	opened, evidence := e.lanes.Failed(d.lane, j.call, lanes.Failure{
 		Failure: breaker.Failure{
-			MessageID: d.ID, Call: j.call.Ticket, FirstCall: h.firstFailure,
+			MessageID: *cmp.Or(j.sharedCall.Load(), &d.ID), Call: j.call.Ticket, FirstCall: h.firstFailure,
 			Unreachable: a.Unreachable, Refused: a.Refused, RetryAfter: a.RetryAfter,
 		},
-		Took: a.duration, TimedOut: a.TimedOut, EndpointDown: j.unhealthy || borrowed, Evidence: d.evidence, Stuck: e.hand.stuck,
+		Took: a.duration, TimedOut: a.TimedOut, EndpointDown: j.unhealthy || borrowed, Evidence: d.evidence, Stuck: e.hand.stuckSlots,
 	}, e.now)
 	d.evidence += evidence
 	if opened.Worker {
@@ -147,7 +153,7 @@ func (e *engine) startTrials() {
 	e.breaker.StartRound(e.now)
 	e.outage.olderCalls = 0
 	for _, d := range e.hand.all {
-		if d.place == running && (d.stuck || !d.started.After(e.outage.began)) {
+		if d.place == running && !d.job.sharesSlot && (d.stuck || !d.started.After(e.outage.began)) {
 			e.outage.olderCalls++
 		}
 	}

@@ -21,10 +21,17 @@ func (j *job) apply(e *engine) {
 		return // abandoned at the end of a stop
 	}
 	e.vacate(d)
+	e.conclude(j)
+}
+
+func (e *engine) conclude(j *job) {
+	d := j.delivery
 	e.tellOperators(d, evidence.Pending, "")
-	if j.result != succeeded && j.result != failed {
+	switch {
+	case j.counted:
+	case j.result != succeeded && j.result != failed:
 		e.lanes.Inconclusive(d.lane, j.call)
-	} else if !j.note.Refused {
+	case !j.note.Refused:
 		e.gauge.Handled(j.duration)
 		e.noteJobLength(j.duration)
 	}
@@ -53,15 +60,22 @@ func (j *job) apply(e *engine) {
 }
 
 func (e *engine) vacate(d *delivery) {
-	e.lanes.End(d.lane, d.job.call)
+	if d.job.sharesSlot {
+		e.hand.sharing--
+	} else {
+		e.lanes.End(d.lane, d.job.call)
+		if d.stuck {
+			e.hand.stuckSlots--
+		}
+		if e.member != nil {
+			e.member.release()
+		}
+	}
 	d.job, e.runningAlone = nil, e.runningAlone && !d.job.alone
 	e.hand.move(d, nowhere)
 	if d.stuck {
 		d.stuck = false
 		e.hand.stuck--
-	}
-	if e.member != nil {
-		e.member.release()
 	}
 }
 
@@ -75,7 +89,9 @@ func (e *engine) succeed(j *job) {
 	e.emit(event)
 	e.tellOperators(d, evidence.Succeeded, "")
 	e.finish(d)
-	e.noteSuccess(j)
+	if !j.counted {
+		e.noteSuccess(j)
+	}
 }
 
 func (e *engine) fail(j *job) {

@@ -63,6 +63,9 @@ func (e *engine) start(ctx context.Context) error {
 
 func (e *engine) announce() {
 	e.log.Info("worker started", "concurrency", e.Concurrency, "visibility", e.policy.visibility, "max_receives", e.policy.maxReceives)
+	if e.Store == nil {
+		e.log.Info("there is no store, so this worker's dead letters will have no cause on record; set Config.Store, or store.url")
+	}
 	switch {
 	case e.policy.denied != nil:
 		e.log.Warn("may not read the queue's attributes, so its redrive policy is unchecked and bad messages reach the DLQ slowly; allow sqs:GetQueueAttributes")

@@ -104,7 +104,7 @@ func (e *engine) whyClosed() string { return e.gate.Reason() }
 
 func (e *engine) intakeBlocked() bool {
 	unfinished := e.book.Len() - len(e.hand.all) + e.hand.count[delayed]
-	return unfinished > maxUnfinished+2*e.Concurrency || e.deletesBehind() || e.writesBehind() || e.awaitingStore() || e.isolating()
+	return unfinished > maxUnfinished+2*e.capacity(e.Concurrency) || e.deletesBehind() || e.writesBehind() || e.awaitingStore() || e.isolating()
 }
 
 func (e *engine) need() intake.Need {
@@ -116,21 +116,21 @@ func (e *engine) need() intake.Need {
 		return need
 	}
 	if e.breaker.Tripped() {
-		need.Room = min(e.breaker.Fresh(), e.slots-e.hand.count[running]) - inLine
+		need.Room = min(e.breaker.Fresh(), e.slots-e.busySlots()) - inLine
 		need.Bytes = max(need.Bytes, 1) // held messages must not crowd out the trial that would free them
 		return need
 	}
 	if e.slots == 0 {
 		return need
 	}
-	need.Prefetch = e.gauge.Prefetch(e.slots)
+	need.Prefetch = e.gauge.Prefetch(e.capacity(e.slots))
 	// Followers cannot fill a free slot, so a few batches of them do not stop intake.
-	need.Room = e.slots + need.Prefetch - e.hand.count[running] - max(inLine, waiting-(maxBatch-1)*e.slots)
+	need.Room = e.capacity(e.slots-e.busySlots()) + need.Prefetch - max(inLine, waiting-(maxBatch-1)*e.capacity(e.slots))
 	if e.lanes.Limit.Full() {
 		need.Room++ // or a message that is always refused would be the only probe
 	}
 	if e.limiter != nil {
-		soon := max(1, int(e.RateLimit/2))
+		soon := e.capacity(max(1, int(e.RateLimit/2)))
 		need.Room, need.Prefetch = min(need.Room, soon-waiting), min(need.Prefetch, soon)
 	}
 	return need

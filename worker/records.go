@@ -165,7 +165,7 @@ func (e *engine) record(d *delivery, a *attempt, written func()) {
 	if r == nil {
 		return
 	}
-	if e.writes >= 2*writeBacklog+e.Concurrency {
+	if e.writes >= 2*writeBacklog+e.capacity(e.Concurrency) {
 		e.logTrouble(&e.storeLog, "a failure record was not stored; work goes on", errStoreBehind)
 		if written != nil {
 			written()

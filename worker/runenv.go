@@ -12,5 +12,6 @@ func (r *runner) withRunEnv() context.Context {
 	return runenv.With(r.base, &runenv.Env{
 		Queue: r.claims.queue, Store: r.claims.store, Retention: r.claims.Retention, Log: r.claims.log,
 		Describe: func(err error, body []byte) failure.Note { return r.redact(r.classifier.diagnose(err), body) },
+		Emit:     func(event any) { r.emit(event.(Event)) },
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/worker/internal/runenv"
 )
 
 // Reasons for ending a handler's context early, as context.Cause gives them.
@@ -25,16 +26,20 @@ const maxPartitionKey = 256
 
 // runner does a job's work. Unlike the engine, it is shared by every slot.
 type runner struct {
-	base       context.Context // has the values of Run's context, but does not end with it
-	prepare    Handler
-	handler    Handler
-	timeout    time.Duration
-	classifier classifier
-	redactor   failure.Redactor
-	health     healthCheck
-	keyOf      func(*Message) string // nil if there are no partitions
-	records    *records              // nil without a store
-	claims     *claims               // nil without idempotency
+	base                context.Context // has the values of Run's context, but does not end with it
+	prepare             Handler
+	handler             Handler
+	timeout             time.Duration
+	classifier          classifier
+	redactor            failure.Redactor
+	health              healthCheck
+	keyOf               func(*Message) string // nil if there are no partitions
+	log                 *slog.Logger
+	capacity, batchSize int           // how many messages may run at once, and in one batch
+	draining            chan struct{} // closed when a stop begins
+	emit                func(Event)   // hands an event to the engine
+	records             *records      // nil without a store
+	claims              *claims       // nil without idempotency
 }
 
 func newRunner(ctx, calls context.Context, config Config, queue queueinfo.Address, log *slog.Logger) *runner {
@@ -44,10 +49,14 @@ func newRunner(ctx, calls context.Context, config Config, queue queueinfo.Addres
 		timeout:    config.Timeout,
 		classifier: classifier{override: config.Classify, fallback: config.DefaultClass, noRefusals: config.Throttle.Disabled},
 		keyOf:      config.Partition,
+		log:        log,
+		capacity:   config.capacity(config.Concurrency),
+		batchSize:  config.Batch.Size,
+		draining:   make(chan struct{}),
 		redactor:   failure.Redactor{Patterns: config.Redact},
 	}
 	r.base = context.WithValue(context.WithoutCancel(ctx), classifierKey{}, r.classifier)
-	if r.keyOf == nil && !queue.FIFO() && !config.Throttle.Disabled {
+	if r.keyOf == nil && !queue.FIFO() && !config.Throttle.Disabled && config.Batch.Size == 0 {
 		r.keyOf = func(m *Message) string { return m.GroupID }
 	}
 	if !config.Breaker.Disabled {
@@ -75,7 +84,7 @@ func (r *runner) run(slot context.Context, j *job) {
 		}
 		defer after()
 	}
-	ctx, cancel := context.WithTimeout(slot, r.timeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(slot, jobKey{}, j), r.timeout)
 	defer cancel()
 	err := protect(func() error { return r.process(ctx, &j.message) })
 	switch {
@@ -117,7 +126,7 @@ func (r *runner) process(ctx context.Context, m *Message) error {
 		}
 	}
 	if r.claims != nil {
-		return r.claims.guard(ctx, m, r.handler)
+		return r.claims.guard(runenv.WithRun(ctx), m, r.handler)
 	}
 	return r.handler(ctx, m)
 }

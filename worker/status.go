@@ -61,7 +61,7 @@ func (s *failureStreak) stalls(now time.Time) bool {
 }
 
 func (e *engine) status() Status {
-	s := Status{Queue: e.address.Name, Running: e.hand.count[running], InFlight: e.book.Len(), Breaker: BreakerClosed}
+	s := Status{Queue: e.address.Name, Running: e.busySlots(), InFlight: e.book.Len(), Breaker: BreakerClosed}
 	s.Limit, s.Held = e.lanes.Limit.Limit(), e.hand.kept()
 	for _, l := range e.lanes.Active() {
 		if l.Open() {
@@ -75,7 +75,7 @@ func (e *engine) status() Status {
 		}
 	}
 	switch {
-	case e.hand.stuck >= e.Concurrency:
+	case e.hand.stuckSlots >= e.Concurrency:
 		s.WhyStalled = "every handler is ignoring its context"
 	case e.polls.trouble.stalls(e.now):
 		s.WhyStalled = e.polls.trouble.reason

@@ -34,6 +34,7 @@ func (e *engine) noticeStop() {
 func (e *engine) beginStop(err error) {
 	if !e.stop.begun {
 		e.stop = stopping{begun: true, err: err, cutoff: e.now.Add(e.ShutdownTimeout)}
+		close(e.runner.draining)
 	}
 }
 

@@ -57,6 +57,7 @@ func (d *Daemon) workerConfig(t *target.Queue) (worker.Config, error) {
 	}
 	if d.Configure != nil {
 		d.Configure(t.Name(), &c)
+		c.Partition = workconfig.InsideEnvelopes(c.Partition, settings.Body)
 	}
 	if !hasHandler(settings) {
 		builder.ApplyRules(&c)

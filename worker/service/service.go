@@ -39,8 +39,8 @@ type Options struct {
 	Handlers map[string]worker.Handler
 	// Configure is called for each queue once the configuration has filled c, to
 	// set what only Go can say, such as an idempotency key's function or OnEvent.
-	// A Store that it sets is used in place of store.url. QueueURL and Share are
-	// set afterwards.
+	// A Store that it sets is used in place of store.url, and a Partition sees
+	// inside the envelopes of body.unwrap. QueueURL and Share are set afterwards.
 	Configure func(queue string, c *worker.Config)
 
 	// Logger replaces the one that log.level and log.format describe, which

@@ -27,7 +27,7 @@ type Queue struct {
 	MaxReceives int
 	FIFO        bool
 	// KeepDelays waits out each backoff and leaves the breaker on, which suits
-	// testing/synctest. Otherwise retries come at once, the breaker is off, and a
+	// testing/synctest. Otherwise retries come at once, batches hardly wait, the breaker is off, and a
 	// refusal spends an attempt like any other transient failure.
 	KeepDelays bool
 }
@@ -36,8 +36,23 @@ type Queue struct {
 type Outcome struct {
 	// DeadLettered is false if the message was deleted.
 	DeadLettered bool
+	// End is worker.EventSucceeded, EventDropped, EventDuplicate or, for a dead
+	// letter, EventFailed.
+	End worker.EventKind
+	// Cause is why the message was dropped or dead-lettered.
+	Cause string
 	// Failures has an event for each attempt that failed.
 	Failures []worker.Event
+}
+
+func (o *Outcome) note(event worker.Event) {
+	switch event.Kind {
+	case worker.EventFailed:
+		o.Failures = append(o.Failures, event)
+		fallthrough
+	case worker.EventSucceeded, worker.EventDropped, worker.EventDuplicate:
+		o.End, o.Cause = event.Kind, event.Cause
+	}
 }
 
 // Bodies makes a message of each body.
@@ -48,6 +63,9 @@ func Bodies(bodies ...string) []worker.Message {
 	}
 	return messages
 }
+
+// batchWindow is long enough to receive what is in the queue.
+const batchWindow = 200 * time.Millisecond
 
 // checkInterval is how often Run looks whether the queue is empty.
 const checkInterval = 5 * time.Millisecond
@@ -73,8 +91,8 @@ func Run(ctx context.Context, config worker.Config, queue Queue) ([]Outcome, err
 	}
 	onEvent := config.OnEvent
 	config.OnEvent = func(event worker.Event) {
-		if outcome := byID[event.MessageID]; event.Kind == worker.EventFailed {
-			outcome.Failures = append(outcome.Failures, event)
+		if outcome := byID[event.MessageID]; outcome != nil {
+			outcome.note(event)
 		}
 		if onEvent != nil {
 			onEvent(event)
@@ -85,6 +103,9 @@ func Run(ctx context.Context, config worker.Config, queue Queue) ([]Outcome, err
 	client := sqs.NewFromConfig(emu.AWSConfig())
 	if !queue.KeepDelays {
 		config.Breaker.Disabled, config.Throttle.Disabled = true, true
+		if config.Batch.Size > 0 && config.Batch.Window >= 0 {
+			config.Batch.Window = batchWindow
+		}
 		client = sqs.NewFromConfig(emu.AWSConfig(), sqs.WithAPIOptions(skipDelays))
 	}
 	w, err := worker.New(client, config)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/worker"
+	"github.com/sqsward/sqsward/worker/store/memory"
 	"github.com/sqsward/sqsward/worker/workertest"
 )
 
@@ -72,5 +73,29 @@ func TestMessageThatSQSWouldRefuseIsAnError(t *testing.T) {
 	_, err := workertest.Run(t.Context(), worker.Config{Handler: handle}, workertest.Queue{Messages: workertest.Bodies("\x00")})
 	if err == nil || !strings.Contains(err.Error(), "refuse") {
 		t.Errorf("error = %v", err)
+	}
+}
+
+func TestOutcomesTellSuccessDropAndDuplicateApart(t *testing.T) {
+	outcomes, err := workertest.Run(t.Context(), worker.Config{
+		Concurrency: 1, Store: memory.New(),
+		Idempotency: worker.Idempotency{Key: func(m *worker.Message) (string, error) { return string(m.Body), nil }},
+		Handler: func(_ context.Context, m *worker.Message) error {
+			switch body := string(m.Body); {
+			case body == "stale":
+				return worker.Drop(errors.New("too old"))
+			case body == "bad", body == "late" && m.ReceiveCount == 1:
+				return errors.New("busy")
+			}
+			return nil
+		},
+	}, workertest.Queue{FIFO: true, Messages: workertest.Bodies("good", "good", "stale", "late", "bad")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []string{"succeeded/", "duplicate/", "dropped/too old", "succeeded/", "failed/busy"} {
+		if got := string(outcomes[i].End) + "/" + outcomes[i].Cause; got != want {
+			t.Errorf("message %d: %s, want %s", i, got, want)
+		}
 	}
 }

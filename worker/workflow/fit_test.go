@@ -33,7 +33,7 @@ func inTurn(first, second worker.Handler) worker.Handler {
 }
 
 func TestSecondUnnamedWorkflowFailsAndRunsOnceNamed(t *testing.T) {
-	for _, second := range []string{"x"} {
+	for _, second := range []string{"x", "a"} {
 		withRig(t, func(t *testing.T, r *rig) {
 			r.config.Handler = inTurn(r.flow("", "a", "b"), r.flow("", second))
 			r.deliver(body)

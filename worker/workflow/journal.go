@@ -126,6 +126,11 @@ func (j *journal) saveAndFail(ctx context.Context, err error) error {
 // logFailure adds err to the error log, and returns what the worker makes of it.
 func (j *journal) logFailure(step string, undo bool, err error) failure.Note {
 	note := j.env.Describe(err, j.message.Body)
+	if n := len(j.Errors); note.Refused && n > 0 {
+		if last := j.Errors[n-1]; last.Step == step && last.Undo == undo && last.Cause == note.Cause {
+			return note // a run of refusals must not push the other errors out
+		}
+	}
 	j.Log(checkpoint.Entry{
 		Time: time.Now().UTC(), Generation: j.Generation, Step: step, Undo: undo,
 		Class: note.Class, Cause: note.Cause, Error: note.Err.Error(),

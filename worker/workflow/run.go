@@ -88,7 +88,7 @@ func (r *run[S]) advance(ctx context.Context) error {
 		if err := r.save(ctx); err != nil {
 			return err
 		}
-		if err := r.do(ctx, step); err == nil {
+		if err := r.observe(ctx, step, false, r.do); err == nil {
 			progress.Status, progress.InDoubt = checkpoint.StepDone, false
 		} else if err := r.stepFailed(ctx, progress, err); err != nil {
 			return err
@@ -185,7 +185,7 @@ func within(ctx context.Context, timeout time.Duration, call func(context.Contex
 		}
 	}()
 	if err = call(ctx); err != nil && ctx.Err() != nil {
-		return &failure.Note{Err: fmt.Errorf("%w of %v: %w", errTimedOut, timeout, err), Class: string(worker.ClassTransient), Cause: "timeout"}
+		return &failure.Note{Err: fmt.Errorf("%w of %v: %w", errTimedOut, timeout, err), Class: string(worker.ClassTransient), Cause: "timeout", TimedOut: true}
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
@@ -15,6 +16,10 @@ import (
 
 // undoTries bounds the retries of an undo when the queue's limit is unknown.
 const undoTries = 5
+
+// undoPatience is how long refusals of an undo count for nothing. It ends before
+// the worker's default hold does, so that a person still hears of a stuck undo.
+const undoPatience = 10 * time.Minute
 
 // abort begins undoing for the failure that was logged last.
 func (j *journal) abort() {
@@ -52,7 +57,7 @@ func (r *run[S]) undoAll(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return cutShort(ctx)
 		}
-		if err := r.undo(ctx, step); err == nil {
+		if err := r.observe(ctx, step, true, r.undo); err == nil {
 			progress.Status = checkpoint.StepUndone
 		} else if err := r.undoFailed(ctx, progress, err); err != nil {
 			return r.saveAndFail(ctx, err)
@@ -86,8 +91,11 @@ func (j *journal) undoFailed(ctx context.Context, progress *checkpoint.Step, err
 		return cutShort(ctx)
 	}
 	note := j.logFailure(progress.Name, true, err)
-	progress.UndoFailures++
-	if isFinal(note) && !note.Deployment || j.outOfTries(progress) {
+	refused := note.Refused && time.Since(j.Abort.Time) < undoPatience
+	if !refused {
+		progress.UndoFailures++
+	}
+	if isFinal(note) && !note.Deployment || !refused && j.outOfTries(progress) {
 		progress.Status = checkpoint.StepStuck
 		return nil
 	}

@@ -44,7 +44,8 @@ type Step[S any] struct {
 
 	// Do does the work. Its changes to state are kept only if it succeeds. A
 	// crash before the checkpoint repeats it, under the same idempotency key. A
-	// permanent failure must mean that it had no effect.
+	// permanent failure must mean that it had no effect. After
+	// [worker.Throttled] it is called again without spending an attempt.
 	Do func(ctx context.Context, call *Call, state *S) error
 
 	// Undo, if set, takes Do's work back, given the latest state. It is also
@@ -76,12 +77,19 @@ func New[S any](config Config[S]) (worker.Handler, error) {
 		return nil, fmt.Errorf("workflow: %w", err)
 	}
 	return func(ctx context.Context, m *worker.Message) error {
-		env := runenv.From(ctx)
-		if env == nil || m.IdempotencyKey == "" {
+		env, call := runenv.From(ctx), runenv.RunOf(ctx)
+		if env == nil || call == nil || m.IdempotencyKey == "" {
 			return misdeployed("no-idempotency-key", errors.New("a workflow must be the handler of a worker that has Idempotency.Key and Store set"))
 		}
 		r := &run[S]{config: config, journal: newJournal(env, m, config.Name)}
-		return r.annotate(r.resume(ctx))
+		if !call.Take(r.key) {
+			return errConflict
+		}
+		err := r.annotate(r.resume(ctx))
+		if err != nil {
+			call.Release(r.key)
+		}
+		return err
 	}, nil
 }
 

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -18,7 +19,7 @@ var (
 
 	outcomeKinds  = []worker.EventKind{worker.EventSucceeded, worker.EventFailed, worker.EventDropped, worker.EventDuplicate}
 	incidentKinds = []worker.EventKind{
-		worker.EventLeaseLost, worker.EventDeleteFailed, worker.EventHandlerStuck, worker.EventUndoFailed, worker.EventBreakerOpened,
+		worker.EventLeaseLost, worker.EventDeleteFailed, worker.EventHandlerStuck, worker.EventUndoFailed, worker.EventStepSkipped, worker.EventBreakerOpened,
 		worker.EventPartitionDown,
 	}
 )
@@ -26,9 +27,9 @@ var (
 // Prometheus holds the metrics of every queue, and serves them to a scraper.
 type Prometheus struct {
 	http.Handler
-	registry                                       *prometheus.Registry // without the Go runtime's metrics, which a program's own may have
-	outcomes, failures, refusals, incidents, calls *prometheus.CounterVec
-	handlerTime, age, callTime                     *prometheus.HistogramVec
+	registry                                              *prometheus.Registry // without the Go runtime's metrics, which a program's own may have
+	outcomes, failures, refusals, incidents, calls, steps *prometheus.CounterVec
+	handlerTime, age, callTime                            *prometheus.HistogramVec
 }
 
 // NewPrometheus returns metrics whose gauges call statuses at each scrape.
@@ -49,6 +50,7 @@ func NewPrometheus(statuses func() []worker.Status) *Prometheus {
 		failures:    counter("sqsward_failures_total", "Failed attempts. Unless the phase is retrying, the message is bound for the dead-letter queue.", "queue", "class", "phase"),
 		refusals:    counter("sqsward_refusals_total", "Failures that were refusals, and so spent no receive.", "queue"),
 		incidents:   counter("sqsward_incidents_total", "Events that deserve a look.", "queue", "kind"),
+		steps:       counter("sqsward_steps_total", "Calls of a workflow's steps and undos, by how they ended.", "queue", "step", "outcome"),
 		calls:       counter("sqsward_sqs_calls_total", "Calls to SQS; the SDK's retries count as one.", "queue", "operation", "result"),
 		handlerTime: histogram("sqsward_handler_duration_seconds", "Time that an attempt took.", handlerBuckets, "queue"),
 		age:         histogram("sqsward_message_age_seconds", "Time from a message's being sent to the start of an attempt.", ageBuckets, "queue"),
@@ -98,6 +100,8 @@ func (p *Prometheus) Watch(queue string) func(worker.Event) {
 		case worker.EventFailed:
 			p.failures.WithLabelValues(queue, string(e.Class), string(e.Phase)).Inc()
 			refusals.Add(oneIf(e.Refused))
+		case worker.EventStepDone, worker.EventStepFailed, worker.EventStepSkipped, worker.EventStepUndone:
+			p.steps.WithLabelValues(queue, e.Step, strings.TrimPrefix(string(e.Kind), "step_")).Inc()
 		case worker.EventCall:
 			p.calls.WithLabelValues(queue, e.Operation, "ok").Add(oneIf(e.Error == ""))
 			p.calls.WithLabelValues(queue, e.Operation, "error").Add(oneIf(e.Error != ""))

@@ -33,14 +33,19 @@ func partitionKey(settings config.Partition, body config.Body) (func(*worker.Mes
 	default:
 		return nil, nil
 	}
-	if len(body.Unwrap) == 0 {
-		return read, nil
+	return InsideEnvelopes(read, body), nil
+}
+
+// InsideEnvelopes gives read the message as the handler will see it, but fetches nothing.
+func InsideEnvelopes(read func(*worker.Message) string, body config.Body) func(*worker.Message) string {
+	if read == nil || len(body.Unwrap) == 0 {
+		return read
 	}
 	unwrap := envelope.Unwrap(envelopesOf(body))
 	return func(m *worker.Message) string {
 		_ = unwrap(context.Background(), m) // m is a copy, and a bad envelope is reported when it runs
 		return read(m)
-	}, nil
+	}
 }
 
 func partitionIn(code *gojq.Code, body []byte) string {

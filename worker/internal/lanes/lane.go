@@ -62,7 +62,7 @@ func (l *Lane[T]) offer(gate *breaker.Breaker, due func(T) bool) (next T, ok boo
 			return l.Held[i], true
 		}
 	}
-	if len(l.Waiting) == 0 || (gate.Tripped() && gate.Fresh() == 0) {
+	if len(l.Waiting) == 0 || (gate.Tripped() && gate.Fresh() == 0) || !due(l.Waiting[0]) {
 		return next, false
 	}
 	return l.Waiting[0], true

@@ -124,8 +124,8 @@ func (s *Set[T]) Advance(now time.Time) time.Time {
 	return next
 }
 
-// Next is the message to run now, if any may. Lanes take turns. A held message
-// is rerun only if it is due.
+// Next is the message to run now, if any may. Lanes take turns. A message is
+// offered only if it is due.
 func (s *Set[T]) Next(now time.Time, due func(T) bool) (next T, ok bool) {
 	if !s.Limit.Allows(s.running, now) {
 		return next, false

@@ -5,6 +5,7 @@ package runenv
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
@@ -18,6 +19,46 @@ type Env struct {
 	Log       *slog.Logger
 	// Describe classes and redacts an error as the worker would.
 	Describe func(err error, body []byte) failure.Note
+	// Emit announces a worker.Event.
+	Emit func(event any)
+}
+
+// Run is one call of a handler. It knows which checkpoints the call has used.
+type Run struct {
+	mu   sync.Mutex
+	used map[string]bool
+}
+
+// Take reports whether a checkpoint is free, and marks it as used.
+func (r *Run) Take(key string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.used[key] {
+		return false
+	}
+	if r.used == nil {
+		r.used = map[string]bool{}
+	}
+	r.used[key] = true
+	return true
+}
+
+// Release lets a handler call a workflow again after it has failed.
+func (r *Run) Release(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.used, key)
+}
+
+type runKey struct{}
+
+// WithRun returns the context for one call of a handler.
+func WithRun(ctx context.Context) context.Context { return context.WithValue(ctx, runKey{}, &Run{}) }
+
+// RunOf is nil outside a handler.
+func RunOf(ctx context.Context) *Run {
+	run, _ := ctx.Value(runKey{}).(*Run)
+	return run
 }
 
 type contextKey struct{}

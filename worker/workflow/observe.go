@@ -1,0 +1,46 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/worker"
+)
+
+// observe gives one call of a Do or an Undo an event, and a span if the message has one.
+func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func(context.Context, Step[S]) error) error {
+	m := r.message
+	event := worker.Event{Kind: worker.EventStepDone, MessageID: m.ID, ReceiveCount: m.ReceiveCount, SentAt: m.SentAt, Step: step.Name}
+	action := "step "
+	if undo {
+		event.Kind, action = worker.EventStepUndone, "undo "
+	}
+	tracer := trace.SpanFromContext(ctx).TracerProvider().Tracer("github.com/sqsward/sqsward")
+	traced, span := tracer.Start(ctx, action+step.Name, trace.WithAttributes(attribute.String("sqsward.step", step.Name)))
+	defer span.End()
+
+	began := time.Now()
+	err := call(traced, step)
+	event.Duration = time.Since(began)
+	if err != nil {
+		note := r.env.Describe(err, m.Body)
+		event.Kind, event.Class, event.Cause, event.Error = worker.EventStepFailed, worker.Class(note.Class), note.Cause, note.Err.Error()
+		if step.Optional && !undo && ctx.Err() == nil {
+			event.Kind = worker.EventStepSkipped
+		} else {
+			event.Refused = note.Refused
+		}
+		// A cause made from the error's text may quote the message, so a span gets only one that was named.
+		cause := cmp.Or(failure.Tidy(failure.Notes(err).Cause), note.Class)
+		span.SetAttributes(attribute.String("sqsward.class", note.Class), attribute.String("error.type", cause))
+		span.SetStatus(codes.Error, cause)
+	}
+	r.env.Emit(event)
+	return err
+}
