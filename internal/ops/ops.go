@@ -15,6 +15,7 @@ import (
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/store"
 	"github.com/sqsward/sqsward/internal/text/termtext"
+	"github.com/sqsward/sqsward/worker"
 )
 
 // Ops is built once from a configuration, which it never changes. It owns the
@@ -36,6 +37,8 @@ type Process struct {
 	AWS *aws.Config
 	// Explain, if set, adds the front end's hints to an error that a result holds as text.
 	Explain func(error) error
+	// Store, if set, is used in place of store.url.
+	Store worker.Store
 }
 
 // Ref names a queue and its dead-letter queue as they were given.
@@ -47,6 +50,9 @@ func New(cfg *config.Config, p Process) (*Ops, error) {
 	site, err := store.Locate(cfg.Store.URL, p.Getenv, finder.AWS)
 	if err != nil {
 		return nil, err
+	}
+	if p.Store != nil {
+		site = site.Replace(p.Store)
 	}
 	if p.Explain == nil {
 		p.Explain = awsenv.Explain

@@ -19,6 +19,13 @@ type Site struct {
 	storeurl.Location
 	// AWS gives the configuration by which the table is reached.
 	AWS func(context.Context) (aws.Config, error)
+
+	given worker.Store
+}
+
+// Replace gives a site whose store is the program's own, which the program closes.
+func (s Site) Replace(given worker.Store) Site {
+	return Site{Location: storeurl.Location{Kind: storeurl.Given}, AWS: s.AWS, given: given}
 }
 
 // Locate reads store.url, and calls no service. Configured gives the process's
@@ -28,7 +35,7 @@ func Locate(storeURL string, getenv func(string) string, configured func(context
 	if err != nil {
 		return Site{}, problem.Invalid(err)
 	}
-	return Site{at, configured}, nil
+	return Site{Location: at, AWS: configured}, nil
 }
 
 // Absent says why a SQLite file cannot be found. Readers ask first, because
@@ -43,6 +50,9 @@ func (s Site) Absent() error {
 
 // Open is the package's Open, in the store's own Region.
 func (s Site) Open(ctx context.Context) (worker.Store, func() error, error) {
+	if s.given != nil {
+		return s.given, func() error { return nil }, nil
+	}
 	cfg, err := s.AWS(ctx)
 	if err != nil {
 		return nil, func() error { return nil }, err

@@ -20,6 +20,8 @@ const (
 	None     Kind = "none"
 	SQLite   Kind = "sqlite"
 	DynamoDB Kind = "dynamodb"
+	// Given is a store that a Go program has opened. No URL names it.
+	Given Kind = "given"
 )
 
 // Location says where a store is.
@@ -81,6 +83,8 @@ func (l Location) String() string {
 		return "sqlite:" + l.Path
 	case DynamoDB:
 		return "dynamodb://" + l.Table
+	case Given:
+		return "the program's own store"
 	}
 	return string(None)
 }
