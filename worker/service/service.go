@@ -80,7 +80,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		Log: log, Warn: func(format string, args ...any) { log.Warn(fmt.Sprintf(format, args...)) }, Version: programVersion(),
 		AWS: options.AWS, Handlers: handlers, Configure: options.Configure, Registry: options.Registry, TracerProvider: options.TracerProvider,
 	}, daemon.Extensions())
-	return problem.InKeys(awsenv.Explain(err))
+	return problem.InKeys(awsenv.Explain(problem.InKeys(err)))
 }
 
 func (o Options) handlersFor(cfg *config.Config) (map[string]worker.Handler, error) {

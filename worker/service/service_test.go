@@ -186,6 +186,7 @@ func TestMistakesAreNamedInTheLibrarysWords(t *testing.T) {
 	}{
 		{"", service.Options{Handler: nothing}, "set the key queue"},
 		{"queue: bare", service.Options{}, "set Handler in service.Options"},
+		{"queue: absent", service.Options{Handler: nothing}, "or make it with sqsward setup"},
 		{"queue: bare", service.Options{Handler: nothing}, "or set allow_no_dlq"},
 		{"queues: [bare, b]", service.Options{Handlers: map[string]worker.Handler{"bare": nothing}}, "b: no handler is set"},
 		{"queue: bare", service.Options{Handler: nothing, Handlers: map[string]worker.Handler{"bear": nothing}}, "the configured queues are bare"},
@@ -193,7 +194,7 @@ func TestMistakesAreNamedInTheLibrarysWords(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			emu := emulatortest.Start(t, emulator.Options{})
 			emu.Queue("bare", emulatortest.QueueOptions{})
-			if err := run(t.Context(), t, emu, t.TempDir(), c.settings, c.options); err == nil || !strings.Contains(err.Error(), c.want) {
+			if err := run(t.Context(), t, emu, t.TempDir(), c.settings, c.options); err == nil || strings.Count(err.Error(), c.want) != 1 {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 		})
