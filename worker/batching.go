@@ -30,7 +30,7 @@ func (e *engine) isDue(d *delivery) bool {
 	if d.place == held {
 		return !e.now.Before(d.notBefore)
 	}
-	if e.Batch.Size == 0 || len(d.lane.Waiting) >= e.Batch.Size || e.stop.begun || e.lanes.Down(d.lane) {
+	if e.Batch.Size == 0 || len(d.lane.Waiting) >= e.Batch.Size || e.stop.begun || e.paused() || e.lanes.Down(d.lane) {
 		return true
 	}
 	if e.waitingForSlots() >= e.capacity(e.slots) || e.hand.bytes >= e.MaxBytes {
