@@ -41,7 +41,7 @@ var commandsThatCallAWS = []string{
 	"alarms apply --topic other --subscribe a@example.com", "alarms status", "alarms test", "alarms delete",
 	"status --all", "dlq try --http HANDLER", "dlq summary", "dlq list", "dlq show 1", "dlq report --file DIR/report.html", "dlq export --file DIR/export.jsonl",
 	"dlq replay --yes", "dlq discard --yes --file DIR/discarded.jsonl", "dlq import --yes",
-	"redrive start --yes --canary 1 --settle 1s", "redrive status", "redrive cancel",
+	"redrive start --yes --canary 1 --settle 1s", "redrive status", "redrive cancel", "dlq replay --yes --canary 1 --settle 1s",
 	"work --http HANDLER",
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +32,7 @@ type roles struct {
 	env      *emulatortest.Env
 	policies map[string]provision.Policy
 	handler  string
+	ran      map[string]bool // by the command's path
 }
 
 func underPolicies(t *testing.T, policiesOf func(*shell) string, test func(*testing.T, roles)) {
@@ -39,7 +41,7 @@ func underPolicies(t *testing.T, policiesOf func(*shell) string, test func(*test
 		env.EnterSMSSandbox("+15550100")
 		sh.aws.HTTPClient = &cannedServices{Emulator: env.Emulator}
 		sh.env = append(sh.env, "SQSWARD_STORE_URL=dynamodb://store")
-		r := roles{shell: sh, env: env, handler: handler.URL}
+		r := roles{shell: sh, env: env, handler: handler.URL, ran: map[string]bool{}}
 		if err := json.Unmarshal([]byte(policiesOf(sh)), &r.policies); err != nil {
 			t.Fatal(err)
 		}
@@ -52,7 +54,11 @@ func underPolicies(t *testing.T, policiesOf func(*shell) string, test func(*test
 
 func (r roles) try(role, command string) result {
 	r.aws.Credentials = credentials.NewStaticCredentialsProvider(role, "test", "")
-	return r.run(strings.Fields(strings.NewReplacer("DIR", r.dir, "HANDLER", r.handler).Replace(command))...)
+	args := strings.Fields(strings.NewReplacer("DIR", r.dir, "HANDLER", r.handler).Replace(command))
+	if cmd, _, err := Commands().Find(args); err == nil {
+		r.ran[cmd.CommandPath()] = true
+	}
+	return r.run(args...)
 }
 
 func (r roles) as(role string, commands ...string) {
@@ -95,10 +101,19 @@ func (r roles) runFirstReleaseCommands() {
 	r.as("operator", "redrive status", "redrive cancel")
 }
 
+// needsNoRole matches the commands that call no AWS service, and the demo, which makes its own queues.
+var needsNoRole = regexp.MustCompile(`^sqsward (completion|config|demo|health|help|init|local|version)\b`)
+
 func TestCommandsNeedExactlyThePoliciesThatSetupPrints(t *testing.T) {
 	underPolicies(t, func(sh *shell) string { return sh.ok("setup", "--emit", "iam").stdout }, func(t *testing.T, r roles) {
 		r.runFirstReleaseCommands()
-		r.as("operator", "status --all", "doctor --all", "alarms status --all", "dlq summary --all")
+		r.as("operator", "status --all", "doctor --all", "alarms status --all", "dlq summary --all", "dlq report --all --file DIR/all.html",
+			"pause --for 1m --reason test", "resume", "history", "dlq report --since 7d --file DIR/review.html")
+		for _, command := range []string{"dlq try --http HANDLER", "dlq replay --yes --canary 1 --limit 2 --settle 1s"} {
+			if tried := r.try("operator", command); tried.code != exitTrouble { // a verdict on the messages is as good as a success
+				tried.wantCode(exitDone)
+			}
+		}
 
 		r.stdin = pointerTo("expired")
 		r.as("operator", "send")
@@ -107,6 +122,11 @@ func TestCommandsNeedExactlyThePoliciesThatSetupPrints(t *testing.T) {
 		}
 		r.as("setup", "alarms delete")
 
+		for _, cmd := range commandTree(Commands()) {
+			if path := cmd.CommandPath(); !cmd.HasSubCommands() && !r.ran[path] && !needsNoRole.MatchString(path) {
+				t.Errorf("%s was not run under any policy", path)
+			}
+		}
 		for role, policy := range r.policies {
 			if refused := r.refused(role); len(refused) > 0 {
 				t.Errorf("%s was refused %s", role, refused)

@@ -148,9 +148,13 @@ func (s *show) command(args ...string) Command {
 func (s *show) run(ctx context.Context, wantCode int, command Command) (string, error) {
 	s.prompt(command.Args)
 	var output strings.Builder
+	var previous string
 	printer := lines(func(line string) {
 		output.WriteString(line + "\n")
-		s.quote(line)
+		if line != previous { // progress repeats itself while counts lag
+			s.quote(line)
+		}
+		previous = line
 	})
 	command.Stdout, command.Stderr = printer, printer
 	if code := s.execute(ctx, command); code != wantCode {
