@@ -55,6 +55,18 @@ func taking(d time.Duration, err error) func(string) error {
 	}
 }
 
+// slowGoodJobs fails the dead letters, which are numbers, or every second one.
+func slowGoodJobs(halfFixed bool) func(string) error {
+	return func(body string) error {
+		if n, err := strconv.Atoi(body); err != nil {
+			time.Sleep(15 * time.Second)
+		} else if !halfFixed || n%2 == 0 {
+			return errServer
+		}
+		return nil
+	}
+}
+
 func TestFailuresThatTakeThePlaceOfGoodJobsAreNeverHealthy(t *testing.T) {
 	for name, test := range map[string]struct {
 		args      string
@@ -73,14 +85,7 @@ func TestFailuresThatTakeThePlaceOfGoodJobsAreNeverHealthy(t *testing.T) {
 						s.env = append(s.env, "SQSWARD_STORE_URL=none")
 					}
 					s.jobs.Send(slices.Repeat([]string{"good"}, 20)...)
-					s.consume(cfg, func(body string) error {
-						if n, err := strconv.Atoi(body); err != nil {
-							time.Sleep(15 * time.Second)
-						} else if !test.halfFixed || n%2 == 0 {
-							return errServer
-						}
-						return nil
-					})
+					s.consume(cfg, slowGoodJobs(test.halfFixed))
 					time.Sleep(2 * time.Second)
 					run := s.redrive(strings.Fields(test.args + " --json")...)
 					events := redriveEvents(run)

@@ -77,31 +77,13 @@ func Story(ctx context.Context, store worker.Store, entries []Entry, messageID s
 	found := make([][]Message, len(entries))
 	ids := []string{messageID}
 	for next := 0; next < min(len(ids), maxHops); next++ {
-		id := ids[next]
-		var keys []string
-		for _, e := range entries {
-			if e.Shards > 0 {
-				keys = append(keys, shardKey(e, id))
-			}
-		}
-		shards, err := board.Read[shard](ctx, placeIn(store), keys...)
+		mentions, err := mentionsOf(ctx, store, entries, ids[next])
 		if err != nil {
 			return nil, err
 		}
-		for i, e := range entries {
-			if e.Shards == 0 {
-				continue
-			}
-			for _, m := range shards[shardKey(e, id)].Messages {
-				if (m.ID != id && m.CopyID != id) || slices.Contains(found[i], m) {
-					continue
-				}
-				found[i] = append(found[i], m)
-				for _, linked := range []string{m.ID, m.CopyID} {
-					if linked != "" && !slices.Contains(ids, linked) {
-						ids = append(ids, linked)
-					}
-				}
+		for i, messages := range mentions {
+			for _, m := range messages {
+				found[i], ids = appendNew(found[i], m), appendNew(ids, m.ID, m.CopyID)
 			}
 		}
 	}
@@ -112,4 +94,33 @@ func Story(ctx context.Context, store worker.Store, entries []Entry, messageID s
 		}
 	}
 	return steps, nil
+}
+
+// mentionsOf gives, for each entry, its messages that had or got an id.
+func mentionsOf(ctx context.Context, store worker.Store, entries []Entry, id string) ([][]Message, error) {
+	var keys []string
+	for _, e := range entries {
+		if e.Shards > 0 {
+			keys = append(keys, shardKey(e, id))
+		}
+	}
+	shards, err := board.Read[shard](ctx, placeIn(store), keys...)
+	mentions := make([][]Message, len(entries))
+	for i, e := range entries {
+		if e.Shards > 0 {
+			mentions[i] = slices.DeleteFunc(shards[shardKey(e, id)].Messages, func(m Message) bool { return m.ID != id && m.CopyID != id })
+		}
+	}
+	return mentions, err
+}
+
+// appendNew leaves out what is zero, or in the list already.
+func appendNew[T comparable](list []T, more ...T) []T {
+	var zero T
+	for _, item := range more {
+		if item != zero && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }
