@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,14 +43,14 @@ means that some were left behind, or failed again.`,
   sqsward dlq replay --dlq resize-dlq --to lambda:resize`,
 	}
 	var flags replayFlags
-	addSendingFlags(cmd, &flags.Sending, "each message's own source", 50)
+	addSendingFlags(cmd, &flags.Sending, "each message's own source", ops.DefaultReplayRate)
 	cmd.Flags().Lookup("to").Usage += " lambda:NAME, or a function's ARN, invokes that function."
 	cmd.Flags().StringVar(&flags.Edit, "edit", "", "Change each body with a `jq` expression, leaving all other bytes alone.")
 	cmd.Flags().StringVar(&flags.editCommand, "edit-command", "", "Pipe each body through this shell `command`. It also runs in a dry run.")
 	onlyOnce(cmd, "edit", "join changes with |")
 	onlyOnce(cmd, "edit-command", "join commands with |")
 	cmd.MarkFlagsMutuallyExclusive("edit", "edit-command")
-	durationFlag(cmd, &flags.Settle, "settle", 3*time.Second, "Watch this long afterwards for messages that fail again. With --canary the default is 1m.")
+	durationFlag(cmd, &flags.Settle, "settle", ops.DefaultSettle(0), "Watch this long afterwards for messages that fail again. With --canary the default is 1m.")
 	cmd.Flags().IntVar(&flags.Canary, "canary", 0, "Send exactly `N` first, and go on only if they succeed.")
 	flags.tolerance = 10
 	cmd.Flags().Var(&flags.tolerance, "tolerance", "Share of the copies that may fail again without stopping the rest.")
@@ -73,7 +72,7 @@ func (t *triage) replay(ctx context.Context, flags replayFlags) (err error) {
 		return usageErrorf("this command's output goes to %s, and would be written over the archive; name another file", flags.Archive)
 	}
 	if flags.Canary > 0 && !t.cmd.Flags().Changed("settle") {
-		flags.Settle = time.Minute
+		flags.Settle = ops.DefaultSettle(flags.Canary)
 	}
 	flags.Tolerance, flags.EditNote = flags.tolerance.share(), flags.editCommand
 	var plan dlq.Plan
