@@ -51,7 +51,7 @@ func TestMistakesInAProgramsKeysAreNamed(t *testing.T) {
 		app  any
 		want string
 	}{
-		{"app:\n  modle: x", &appSettings{}, "a.yaml:2: app.modle: unknown key; did you mean app.model?"},
+		{"app:\n  mdel: x", &appSettings{}, "a.yaml:2: app.mdel: unknown key; did you mean app.model?"},
 		{"app:\n  deadline: 2m", &appSettings{}, "the most is 1m"},
 		{"queues: [{queue: a, app: {model: x}}]", nil, "unknown key"},
 		{"", appSettings{}, "pass a pointer"},

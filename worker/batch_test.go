@@ -235,3 +235,36 @@ func TestImpossibleBatchingIsRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestBatchTakesOneSlotOfAPool(t *testing.T) {
+	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
+		var b batches
+		r.SendN(400)
+		r.start(worker.Config{
+			Share: worker.Share{Pool: worker.NewPool(2)}, Batch: worker.Batching{Size: 50, Window: time.Minute},
+			Handler: b.typed(func(ctx context.Context, _ []*worker.BatchItem[int]) error { return toil(ctx, 10*time.Second) }),
+		})
+		r.awaitEmpty(45 * time.Second)
+		want(t, "batches", b.String(), "[50 50 50 50 50 50 50 50]")
+		wantAtLeast(t, "time", r.elapsed(), 40*time.Second)
+	})
+}
+
+func TestBatchThatOutlastsTheGraceIsReleased(t *testing.T) {
+	for _, heeds := range []bool{true, false} {
+		withRig(t, queueShape{}, func(t *testing.T, r *rig) {
+			var b batches
+			r.SendN(20)
+			p := r.start(worker.Config{ShutdownTimeout: 2 * time.Second, Batch: worker.Batching{Size: 20}, Handler: b.typed(func(ctx context.Context, _ []*worker.BatchItem[int]) error {
+				if !heeds {
+					ctx = context.WithoutCancel(ctx)
+				}
+				return toil(ctx, time.Minute)
+			})})
+			time.Sleep(2 * time.Second)
+			want(t, "the stop was clean", p.stop() == nil, heeds)
+			want(t, "visible", r.Stats().Visible, 20)
+			time.Sleep(time.Minute)
+		})
+	}
+}

@@ -2,6 +2,7 @@ package dlq_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -29,13 +30,12 @@ func ExampleQueue_List() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer queue.Close()
 
 	err = queue.List(ctx, dlq.Selection{Where: `.tenant == "acme"`, Limit: 1}, func(l dlq.Letter) error {
 		fmt.Printf("%s: %s\n", l.Body, l.Cause)
 		return nil
 	})
-	if err != nil {
+	if err := errors.Join(err, queue.Close()); err != nil {
 		fmt.Println(err)
 	}
 	// Output: {"tenant": "acme"}: no record

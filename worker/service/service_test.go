@@ -200,3 +200,19 @@ func TestMistakesAreNamedInTheLibrarysWords(t *testing.T) {
 		})
 	}
 }
+
+func TestRoutersPartitionSeesInsideTheEnvelope(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		emu := emulatortest.Start(t, emulator.Options{})
+		emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 3}).Send(
+			`{"Type":"Notification","TopicArn":"arn:aws:sns:us-east-1:000000000000:t","MessageId":"1","Timestamp":"now","Signature":"s","Message":"{\"type\":\"mail\"}"}`)
+		var key string
+		check(t, run(t.Context(), t, emu, t.TempDir(), "queue: jobs\nbody: {unwrap: [sns]}", service.Options{Configure: func(_ string, c *worker.Config) {
+			handler, partition := worker.RouteByField("type", map[string]worker.Handler{"mail": func(context.Context, *worker.Message) error { return nil }})
+			c.Handler, c.Partition = handler, func(m *worker.Message) string { key = partition(m); return key }
+		}}))
+		if key != "mail" {
+			t.Errorf("the partition is %q", key)
+		}
+	})
+}
