@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -90,7 +89,7 @@ func (e *engine) visitBoard() {
 			err = v.writer.Write(ctx, line)
 		}
 		if read && err == nil {
-			lines, err = v.board.Lines(ctx)
+			lines, err = v.writer.Peers(ctx, line.ID)
 		}
 		return err
 	}, func(err error) {
@@ -102,7 +101,7 @@ func (e *engine) visitBoard() {
 			v.line = line
 		}
 		if read {
-			e.compareWith(slices.DeleteFunc(lines, func(peer board.Line) bool { return peer.ID == line.ID || !peer.Live(e.now) }))
+			e.compareWith(lines)
 		}
 	})
 }

@@ -47,6 +47,7 @@ type delivery struct {
 	refusals      int
 	strikes       int     // refusals that the load does not explain
 	evidence      float64 // against it, from those
+	proof         float64 // the part of that which a crowded downstream cannot explain
 	runsAlone     bool
 }
 

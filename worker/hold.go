@@ -31,6 +31,8 @@ const (
 	// fairChances is how many handler times a message must have been kept before
 	// its refusals can be held against it.
 	fairChances = 10
+	// crowdedFor is how many handler times of refusals, with no success between them, count as one.
+	crowdedFor = 30
 	// asideHolds is how many holds a message on its last receive gets in a worker
 	// that is known to be doing worse than the others.
 	asideHolds = 4
@@ -58,6 +60,16 @@ func (e *engine) hold(d *delivery, a *attempt, atLimit bool) {
 		e.rest(d, max(a.RetryAfter, restAfter(d.strikes)))
 		d.strikes++
 	}
+}
+
+// addEvidence weighs a refusal. With no success since the last one, other workers
+// may only have filled the downstream, which can last for many handler times.
+func (e *engine) addEvidence(d *delivery, evidence float64) {
+	d.evidence += evidence
+	if d.failure != nil && !d.lane.SucceededSince(d.failure.at) {
+		evidence *= min(1, float64(e.now.Sub(d.failure.at))/float64(crowdedFor*e.gauge.HandlerTime()+1))
+	}
+	d.proof += evidence
 }
 
 func restAfter(strikes int) time.Duration {
@@ -216,7 +228,7 @@ func (e *engine) expireHolds() {
 }
 
 func (e *engine) isSingledOut(d *delivery) bool {
-	return d.evidence > 0 && e.lanes.SinglesOut(d.lane, d.evidence, e.memory.recall(d.ID).firstFailure, e.now)
+	return d.proof > 0 && e.lanes.SinglesOut(d.lane, d.proof, e.memory.recall(d.ID).firstFailure, e.now)
 }
 
 // isEarly reports whether d has had too few chances to be given up on.

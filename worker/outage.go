@@ -53,7 +53,7 @@ func (e *engine) noteFailure(j *job, a *attempt) (inOutage bool) {
 		},
 		Took: a.duration, TimedOut: a.TimedOut, EndpointDown: j.unhealthy || borrowed, Evidence: d.evidence, Stuck: e.hand.stuckSlots,
 	}, e.now)
-	d.evidence += evidence
+	e.addEvidence(d, evidence)
 	if opened.Worker {
 		e.outage = outage{began: e.now, opened: a.event(d, EventBreakerOpened), refused: a.Refused, borrowed: borrowed}
 		e.endpoint.down.Store(true)

@@ -99,3 +99,16 @@ func TestOutcomesTellSuccessDropAndDuplicateApart(t *testing.T) {
 		}
 	}
 }
+
+func TestMessageThatIsAlwaysRefusedEndsPromptly(t *testing.T) {
+	for keep, longest := range map[bool]time.Duration{false: 2 * time.Second, true: 80 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			config := worker.Config{Handler: func(context.Context, *worker.Message) error { return worker.Throttled(errors.New("429"), time.Minute) }}
+			outcomes, err := workertest.Run(t.Context(), config, workertest.Queue{Messages: workertest.Bodies("m"), KeepDelays: keep})
+			if err != nil || !outcomes[0].DeadLettered || time.Since(began) > longest {
+				t.Errorf("with KeepDelays %v: %v after %v", keep, err, time.Since(began))
+			}
+		})
+	}
+}

@@ -82,6 +82,8 @@ func (f *filter) observe(e worker.Event) {
 		f.failed(e)
 	case worker.EventUndoFailed:
 		f.tell(subject{Kind: kindUndo, Step: e.Step}, e)
+	case worker.EventPartitionDown:
+		f.tell(subject{Kind: kindPartitionDown, Cause: e.Cause}, e)
 	case worker.EventBreakerOpened:
 		f.opened(e)
 	case worker.EventBreakerClosed:

@@ -175,3 +175,14 @@ func TestAFlappingBreakerIsToldOnceAndALastingOutageAlways(t *testing.T) {
 		b.take(kindBreakerClosed)
 	})
 }
+
+func TestPartitionsThatFailAlikeAreToldOnce(t *testing.T) {
+	filterTest(t, func(b *bench) {
+		for _, tenant := range []string{"acme", "globex"} {
+			b.observe(worker.Event{Kind: worker.EventPartitionDown, Time: time.Now(), Cause: "http-503", Partition: tenant})
+		}
+		if text := b.take(kindPartitionDown)[0].details(); !strings.HasPrefix(text, "Partition: acme\nCause: http-503\n") {
+			t.Errorf("the notice says %q", text)
+		}
+	})
+}

@@ -28,6 +28,7 @@ const (
 	kindPermanentRun  kind = "permanent_run"
 	kindBreakerOpened kind = "breaker_opened"
 	kindBreakerClosed kind = "breaker_closed"
+	kindPartitionDown kind = "partition_down"
 	kindDigest        kind = "digest"
 	kindTest          kind = "test"
 )
@@ -49,6 +50,7 @@ type notice struct {
 	Source
 
 	MessageID string `json:"message_id,omitempty"`
+	Partition string `json:"partition,omitempty"`
 	Phase     string `json:"phase,omitempty"`
 	Class     string `json:"class,omitempty"`
 	Step      string `json:"step,omitempty"`
@@ -99,7 +101,8 @@ func (s Source) about(k kind, e worker.Event) notice {
 	switch k {
 	case kindFailure, kindUndo:
 		n.Next = s.command("dlq show " + e.MessageID)
-	case kindBreakerOpened:
+	case kindBreakerOpened, kindPartitionDown:
+		n.Partition = e.Partition
 		n.Next = s.command("status --watch")
 	default:
 		n.Next = s.command("dlq summary")
@@ -115,6 +118,8 @@ func headline(k kind, e worker.Event) string {
 		return "every message is failing for good; suspect the last deploy"
 	case k == kindBreakerOpened:
 		return "outage; the breaker is open and receiving has stopped"
+	case k == kindPartitionDown:
+		return "one partition is failing; its messages wait while the others run"
 	case k == kindBreakerClosed:
 		return "the outage is over after " + termtext.Duration(e.Duration) + "; receiving again"
 	case e.Phase == worker.PhaseValidation:
@@ -150,6 +155,7 @@ func (n notice) details() string {
 		add("Reason", o.Reason)
 		add("Counts", o.Counts)
 	}
+	add("Partition", n.Partition)
 	add("Cause", n.Cause)
 	add("Step", n.Step)
 	if n.Phase != "" {
@@ -172,6 +178,8 @@ func (s subject) describe() string {
 		return "could not undo step " + s.Step
 	case kindPermanentRun:
 		return "a long run of permanent failures"
+	case kindPartitionDown:
+		return "a partition failing with " + s.Cause
 	case kindBreakerOpened:
 		return "a short outage"
 	}

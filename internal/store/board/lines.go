@@ -2,6 +2,7 @@ package board
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -19,6 +20,7 @@ const (
 	rosterCheck = 10 * time.Minute
 	// maxRoster keeps the roster small when workers come and go quickly.
 	maxRoster = 1000
+	peersRead = 9
 )
 
 // Line is what one worker says of itself.
@@ -64,15 +66,45 @@ func (b *Board) lineKey(id string) string { return b.prefix + "worker/" + id }
 
 // Lines reads the lines of the last hour, oldest worker first.
 func (b *Board) Lines(ctx context.Context) ([]Line, error) {
+	ids, err := b.listed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.linesOf(ctx, ids)
+}
+
+func (b *Board) listed(ctx context.Context) ([]string, error) {
 	items, err := b.load(ctx, b.rosterKey())
 	if err != nil {
 		return nil, err
 	}
 	var r roster
-	if err := decode(b.rosterKey(), items[b.rosterKey()], &r); err != nil {
+	err = decode(b.rosterKey(), items[b.rosterKey()], &r)
+	return r.Workers, err
+}
+
+// Peers reads the lines of some of the other live workers: those that were doing
+// well at the last call, the newest, and others by chance. In an outage every
+// worker asks, so reading them all would cost the square of the fleet.
+func (w *Writer) Peers(ctx context.Context, self string) ([]Line, error) {
+	ids, err := w.Board.listed(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return b.linesOf(ctx, r.Workers)
+	ids = slices.DeleteFunc(ids, func(id string) bool { return id == self || slices.Contains(w.working, id) })
+	slices.Reverse(ids)
+	older := ids[min(len(ids), peersRead/3):]
+	rand.Shuffle(len(older), func(i, j int) { older[i], older[j] = older[j], older[i] })
+	ids = append(w.working, ids...)
+	lines, err := w.Board.linesOf(ctx, ids[:min(len(ids), peersRead)])
+	lines = slices.DeleteFunc(lines, func(l Line) bool { return !l.Live(time.Now()) })
+	w.working = nil
+	for _, l := range lines {
+		if !l.Failing && len(w.working) < peersRead/3 {
+			w.working = append(w.working, l.ID)
+		}
+	}
+	return lines, err
 }
 
 // linesOf passes over a line that it cannot read, so that one does not hide the rest.
@@ -103,6 +135,7 @@ type Writer struct {
 
 	revision string
 	listedAt time.Time
+	working  []string // peers
 }
 
 // Write stores the line, and sees to it that the roster lists it.

@@ -49,6 +49,9 @@ func TestWorkersThatStartTogetherAreAllListedUntilTheirLinesExpire(t *testing.T)
 		if lines := linesOn(t, b); len(lines) != 100 || !lines[0].Live(time.Now()) || lines[0].Live(time.Now().Add(time.Minute)) {
 			t.Errorf("%d lines, such as %+v", len(lines), lines[0])
 		}
+		if peers, err := (&board.Writer{Board: b}).Peers(t.Context(), "7"); err != nil || len(peers) != 9 {
+			t.Errorf("a worker reads %d of its peers: %v", len(peers), err)
+		}
 		time.Sleep(2 * time.Hour)
 		if lines := linesOn(t, b); len(lines) != 0 {
 			t.Errorf("%d lines two hours later", len(lines))

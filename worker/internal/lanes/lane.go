@@ -50,6 +50,9 @@ func (l *Lane[T]) Idle() int { return l.members - l.running }
 // Moving reports whether a call is running, or one has succeeded since then.
 func (l *Lane[T]) Moving(since time.Time) bool { return l.running > 0 || l.succeededAt.After(since) }
 
+// SucceededSince reports whether a call has succeeded since then.
+func (l *Lane[T]) SucceededSince(t time.Time) bool { return l.succeededAt.After(t) }
+
 func (l *Lane[T]) noteFirstTry(taken float64) {
 	l.firstTries = min(l.firstTries+1, firstTriesKept)
 	l.acceptance += (taken - l.acceptance) / float64(l.firstTries)
