@@ -13,7 +13,7 @@ var keyHints = map[Hint]string{
 	SetRegion:        ": set the key region or AWS_REGION, or give the queue's URL",
 	FindProfile:      ": check the key profile and AWS_PROFILE",
 	CheckEndpoint:    ": check the network, and the keys region and endpoint_url",
-	PrintPolicy:      "; sqsward setup --emit iam prints one",
+	PrintPolicy:      "; sqsward setup can print one, as its help explains",
 	AllowChained:     "; set AllowChained in the selection to accept that",
 	UsePayload:       "; set Payload in the selection to work on the message inside it",
 	NameFunction:     "; set To to lambda:NAME",
