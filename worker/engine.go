@@ -115,7 +115,7 @@ func newEngine(ctx context.Context, w *Worker) *engine {
 	e.runner.emit = func(event Event) { e.post(reportFunc(func() { e.emit(event) })) }
 	e.visits = newBoardVisits(e)
 	if e.address.FIFO() {
-		e.book.Hurry = true // a group stands still until its head is deleted
+		e.book.FIFO = true
 		if !e.FIFOBatch {
 			e.gauge = intake.New(1)
 		}

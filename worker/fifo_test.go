@@ -52,6 +52,28 @@ func TestFleetKeepsEachGroupInOrderAndGroupsInParallel(t *testing.T) {
 	}
 }
 
+func TestBusyFIFOWorkerSharesItsDeletesAndKeepsItsSpeed(t *testing.T) {
+	highThroughput := map[string]string{"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId"}
+	// With 100 groups a turn is a poll, the handler and a delete. With 1,000 the slots are the limit.
+	for groups, ideal := range map[int]float64{100: 100 / 0.07, 1000: 200 / 0.05} {
+		withRig(t, queueShape{name: "jobs.fifo", attributes: highThroughput}, func(t *testing.T, r *rig) {
+			r.SendN(int(1.2*ideal), groupNames(groups)...)
+			r.start(worker.Config{Concurrency: 200, Handler: func(ctx context.Context, m *worker.Message) error {
+				n, _ := strconv.Atoi(string(m.Body))
+				return toil(ctx, 45*time.Millisecond+time.Duration(n*7919%10_000)*time.Microsecond)
+			}})
+			time.Sleep(500 * time.Millisecond)
+			runs, calls := r.totalRuns(), r.totalCalls()
+			time.Sleep(500 * time.Millisecond)
+			runs, calls = r.totalRuns()-runs, r.totalCalls()-calls
+			t.Logf("%d groups: %d messages a second, %.2f calls each", groups, 2*runs, float64(calls)/float64(runs))
+			wantAtLeast(t, "share of the ideal rate", float64(2*runs)/ideal, 0.95)
+			wantAtMost(t, "calls a message", float64(calls)/float64(runs), 1.3)
+			r.awaitEmpty(2 * time.Second)
+		})
+	}
+}
+
 func TestFailingHeadDoesNotDragItsFollowersIntoTheDLQ(t *testing.T) {
 	for _, err := range []error{errBusy, errMalformed} {
 		withRig(t, queueShape{name: "jobs.fifo", maxReceives: 3}, func(t *testing.T, r *rig) {

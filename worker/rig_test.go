@@ -47,13 +47,14 @@ type queueShape struct {
 	name        string
 	visibility  time.Duration
 	maxReceives int // 0 means 5, and -1 no redrive policy
+	attributes  map[string]string
 }
 
 func withRig(t *testing.T, shape queueShape, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		env := emulatortest.Start(t, emulator.Options{Latency: roundTrip})
-		queue := env.Queue(cmp.Or(shape.name, "jobs"), emulatortest.QueueOptions{Visibility: shape.visibility, MaxReceives: cmp.Or(shape.maxReceives, 5)})
+		queue := env.Queue(cmp.Or(shape.name, "jobs"), emulatortest.QueueOptions{Visibility: shape.visibility, MaxReceives: cmp.Or(shape.maxReceives, 5), Attributes: shape.attributes})
 		test(t, &rig{Queue: queue, t: t, env: env, began: time.Now(), runs: map[string][]time.Duration{}})
 	})
 }

@@ -106,7 +106,7 @@ func (b *Book) topUpHeartbeats(now time.Time) {
 			return
 		}
 		b.withdraw(l)
-		b.changes.add(l, now.Add(changeLinger))
+		b.changes.add(l, now.Add(b.linger(changeLinger)))
 	}
 }
 
@@ -126,7 +126,7 @@ func (b *Book) drain(batches []*Batch, o *outbox, now time.Time) []*Batch {
 	o.leases = slices.Delete(o.leases, 0, ready)
 	if o == &b.deletes {
 		// What is left over came last, and so has hardly waited.
-		o.due = now.Add(deleteLinger)
+		o.due = now.Add(b.linger(deleteLinger))
 	}
 	return batches
 }
@@ -184,12 +184,12 @@ func (b *Book) catchUp(batch *Batch, entry Entry, now time.Time) {
 	}
 	b.withdraw(l)
 	if l.intent == remove {
-		b.deletes.add(l, now.Add(deleteLinger))
+		b.deletes.add(l, now.Add(b.linger(deleteLinger)))
 		return
 	}
 	// Even a kept message needs a request now, as the one just answered may
 	// have landed after its new delivery and cut that short.
-	b.changes.add(l, now.Add(changeLinger))
+	b.changes.add(l, now.Add(b.linger(changeLinger)))
 }
 
 func (b *Book) succeed(batch *Batch, entry Entry) {

@@ -9,6 +9,10 @@ const (
 	// How long a request waits for others to share its call.
 	deleteLinger = 50 * time.Millisecond
 	changeLinger = 10 * time.Millisecond
+	// A FIFO group stands still until its head is settled. So a request waits only
+	// a moment, and only if enough messages are in hand that others are likely to come.
+	fifoLinger = 2 * time.Millisecond
+	fifoBusy   = 5 * batchSize
 
 	// deletePatience is how long a failing delete is repeated, at the least.
 	deletePatience = time.Minute
@@ -18,6 +22,8 @@ const (
 type Book struct {
 	// Hurry sends requests without waiting for a batch to fill.
 	Hurry bool
+	// FIFO makes requests wait little or not at all.
+	FIFO bool
 
 	leases           map[string]*Lease
 	resting          int
@@ -104,10 +110,21 @@ func (b *Book) intend(l *Lease, intent intent, until, now time.Time) {
 	case intent == keep:
 		b.scheduleHeartbeat(l)
 	case intent == hide:
-		b.changes.add(l, now.Add(changeLinger))
+		b.changes.add(l, now.Add(b.linger(changeLinger)))
 	default:
-		b.deletes.add(l, now.Add(deleteLinger))
+		b.deletes.add(l, now.Add(b.linger(deleteLinger)))
 	}
+}
+
+// linger is how long a request waits that would wait for usual on a standard queue.
+func (b *Book) linger(usual time.Duration) time.Duration {
+	switch {
+	case !b.FIFO:
+		return usual
+	case b.Len() >= fifoBusy:
+		return fifoLinger
+	}
+	return 0
 }
 
 // withdraw takes a lease out of whatever it was waiting in.

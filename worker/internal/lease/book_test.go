@@ -88,6 +88,19 @@ func TestDeletesGoWhenABatchIsFullOrHasLingered(t *testing.T) {
 	}
 }
 
+func TestFIFODeleteWaitsOnlyWhenManyMessagesAreInHand(t *testing.T) {
+	for others, want := range map[int]string{fifoBusy - 2: "0s -a", fifoBusy - 1: "2ms -a"} {
+		d := newDriver()
+		d.FIFO = true
+		for i := range others {
+			d.receive(strconv.Itoa(i), "other")
+		}
+		d.Delete(d.receive("head", "a"), d.now)
+		d.runFor(time.Second)
+		d.wantCalls(t, want)
+	}
+}
+
 func TestBackoffWaitsForTheHeartbeatUnderWay(t *testing.T) {
 	d := newDriver()
 	l := d.receive("1", "a")
