@@ -123,7 +123,7 @@ func (e *engine) need() intake.Need {
 	if e.slots == 0 {
 		return need
 	}
-	need.Prefetch = e.gauge.Prefetch(e.capacity(e.slots))
+	need.Prefetch = e.gauge.Prefetch(e.capacity(e.slots), e.MaxBytes)
 	// Followers cannot fill a free slot, so a few batches of them do not stop intake.
 	need.Room = e.capacity(e.slots-e.busySlots()) + need.Prefetch - max(inLine, waiting-(maxBatch-1)*e.capacity(e.slots))
 	if e.lanes.Limit.Full() {

@@ -11,6 +11,8 @@ const (
 	// Prefetch never passes this many messages a slot, or the floor if that is more.
 	prefetchPerSlot = 2
 	prefetchFloor   = 100
+	// Nor does it take more than one part in this many of the bytes that a worker may hold.
+	prefetchByteParts = 8
 
 	maxPollers = 200
 )
@@ -62,12 +64,13 @@ func (g *Gauge) Failed() { g.pollers = 1 }
 func (g *Gauge) HandlerTime() time.Duration { return time.Duration(g.handlerTime.mean) }
 
 // Prefetch is how many messages that many slots finish in a few round trips.
-func (g *Gauge) Prefetch(slots int) int {
+func (g *Gauge) Prefetch(slots, maxBytes int) int {
 	if g.handlerTime.count == 0 {
 		return 0
 	}
 	ahead := float64(slots) * roundTripsAhead * g.roundTrip.mean / max(g.handlerTime.mean, 1)
-	return int(min(ahead, float64(max(prefetchPerSlot*slots, prefetchFloor))))
+	fit := float64(maxBytes/prefetchByteParts) / max(g.size.mean, 1)
+	return int(min(ahead, fit, float64(max(prefetchPerSlot*slots, prefetchFloor))))
 }
 
 // Need is a worker's appetite.

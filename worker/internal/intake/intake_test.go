@@ -46,11 +46,11 @@ func TestOnlyQuickHandlersPrefetch(t *testing.T) {
 	for handler, want := range map[time.Duration]int{time.Minute: 0, 100 * time.Millisecond: 10, 0: prefetchFloor} {
 		g := New(10)
 		g.Answered(20 * time.Millisecond)
-		if got := g.Prefetch(20); got != 0 {
+		if got := g.Prefetch(20, 128<<20); got != 0 {
 			t.Errorf("prefetches %d before any handler has ended", got)
 		}
 		g.Handled(handler)
-		if got := g.Prefetch(20); got != want {
+		if got := g.Prefetch(20, 128<<20); got != want {
 			t.Errorf("20 slots of %v prefetch %d, want %d", handler, got, want)
 		}
 	}
@@ -73,6 +73,18 @@ func TestPollAsksOnlyForWhatFits(t *testing.T) {
 		g.Received(1000)
 		if got := g.Ask(c.need); got != c.want {
 			t.Errorf("%s: asks for %d, want %d", what, got, c.want)
+		}
+	}
+}
+
+func TestLargeMessagesArePrefetchedSparingly(t *testing.T) {
+	for size, want := range map[int]int{1 << 10: 100, 1 << 20: 16} {
+		g := New(10)
+		g.Answered(20 * time.Millisecond)
+		g.Handled(time.Millisecond)
+		g.Received(size)
+		if got := g.Prefetch(50, 128<<20); got != want {
+			t.Errorf("messages of %d bytes: prefetch = %d, want %d", size, got, want)
 		}
 	}
 }
