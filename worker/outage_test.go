@@ -65,7 +65,7 @@ func TestRunOfBadMessagesIsNotAnOutage(t *testing.T) {
 			}
 			return toil(ctx, 20*time.Millisecond)
 		}})
-		r.await(20*time.Second, "good ones done", func() bool { return len(r.eventsOf(worker.EventSucceeded)) == 400 })
+		r.await(6*time.Second, "good ones done", func() bool { return len(r.eventsOf(worker.EventSucceeded)) == 400 })
 		t.Logf("good ones done after %v", r.elapsed())
 		r.awaitEmpty(10 * time.Second)
 		t.Logf("bad ones dead-lettered after %v", r.elapsed())

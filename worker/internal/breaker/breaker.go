@@ -20,14 +20,16 @@ const (
 	raisedFor          = 5 * time.Minute
 	maxThresholdFactor = 4
 
-	firstSample   = 8
+	sampleStep    = 12 // each round tries this many more fresh messages than the last
 	largestSample = 100
 	// A refusal says nothing of the message, so there is less to learn from others.
-	largestRefusedSample = firstSample
+	largestRefusedSample = 8
 
 	// After an outage a sixteenth of the slots open, and twice as many at each step.
-	slowStartSteps = 4
-	slowStartStep  = 500 * time.Millisecond
+	// The steps take an eighth as long as the outage did, since a short one leaves little to warm up.
+	slowStartSteps   = 4
+	slowStartShare   = 8
+	longestSlowStart = 2 * time.Second
 )
 
 // Ticket identifies a handler call, in the order that calls started.
@@ -56,7 +58,9 @@ type Breaker struct {
 	sample       int
 	fresh        int  // trials left in this round for fresh messages
 	rerun        bool // this round's rerun is still to come
-	closedAt     time.Time
+
+	openedAt, closedAt time.Time
+	slowStartStep      time.Duration
 }
 
 // New returns a closed breaker that trips when that many messages fail in a row.
@@ -78,7 +82,7 @@ func (b *Breaker) Slots(all int, now time.Time) int {
 	if b.tripped {
 		return (all + 1) / 2
 	}
-	if steps := now.Sub(b.closedAt) / slowStartStep; steps < slowStartSteps {
+	if steps := b.stepsTaken(now); steps < slowStartSteps {
 		return max(1, all>>(slowStartSteps-steps))
 	}
 	return all
@@ -89,10 +93,18 @@ func (b *Breaker) Next(now time.Time) time.Time {
 	if b.tripped {
 		return b.nextRound
 	}
-	if steps := now.Sub(b.closedAt) / slowStartStep; steps < slowStartSteps {
-		return b.closedAt.Add((steps + 1) * slowStartStep)
+	if steps := b.stepsTaken(now); steps < slowStartSteps {
+		return b.closedAt.Add((steps + 1) * b.slowStartStep)
 	}
 	return time.Time{}
+}
+
+// stepsTaken is how far the slow start has come.
+func (b *Breaker) stepsTaken(now time.Time) time.Duration {
+	if b.slowStartStep == 0 {
+		return slowStartSteps
+	}
+	return now.Sub(b.closedAt) / b.slowStartStep
 }
 
 // Issue names a call that begins.
@@ -167,7 +179,7 @@ func (b *Breaker) count(f Failure, now time.Time) (tripped bool) {
 	} else if len(b.run) < b.runNeeded(now) {
 		return false
 	}
-	b.tripped, b.trippedAfter, b.sample = true, b.issued, 0
+	b.tripped, b.trippedAfter, b.sample, b.openedAt = true, b.issued, 0, now
 	b.rest(now)
 	return true
 }
@@ -195,7 +207,7 @@ func (b *Breaker) RoundDue(now time.Time) bool { return b.tripped && !now.Before
 func (b *Breaker) StartRound(now time.Time) {
 	b.lasted = b.lasted || b.sample > 0
 	if b.fresh == 0 {
-		b.sample = min(max(2*b.sample, firstSample), largestSample)
+		b.sample = min(b.sample+sampleStep, largestSample)
 	}
 	if b.refusing {
 		b.sample = min(b.sample, largestRefusedSample)
@@ -230,7 +242,7 @@ func (b *Breaker) rest(now time.Time) {
 
 func (b *Breaker) close(now time.Time) {
 	if b.lasted { // a blip needs no slow start
-		b.closedAt = now
+		b.closedAt, b.slowStartStep = now, min(now.Sub(b.openedAt)/slowStartShare, longestSlowStart)/slowStartSteps
 	}
 	b.tripped, b.lasted, b.fresh, b.rerun, b.run = false, false, 0, false, b.run[:0]
 }

@@ -60,7 +60,9 @@ func TestSamplesAndCooldownsGrowToTheirCaps(t *testing.T) {
 	b := New(5)
 	trip(t, b)
 	now := epoch
-	for i, want := range []struct{ sample, least, most int }{{8, 1, 2}, {16, 2, 3}, {32, 4, 5}, {64, 8, 10}, {100, 16, 20}, {100, 27, 30}, {100, 27, 30}} {
+	for i, want := range []struct{ sample, least, most int }{
+		{12, 1, 2}, {24, 2, 3}, {36, 4, 5}, {48, 8, 10}, {60, 16, 20}, {72, 27, 30}, {84, 27, 30}, {96, 27, 30}, {100, 27, 30}, {100, 27, 30},
+	} {
 		next := b.Next(now)
 		if wait := int(next.Sub(now).Seconds()); wait < want.least || wait > want.most || b.RoundDue(next.Add(-1)) {
 			t.Errorf("round %d comes after %d s", i, wait)
@@ -71,6 +73,21 @@ func TestSamplesAndCooldownsGrowToTheirCaps(t *testing.T) {
 		}
 		for b.Fresh() > 0 {
 			fail(b, "m")
+		}
+	}
+}
+
+func TestSlowStartIsShorterAfterAShortOutage(t *testing.T) {
+	for outage, want := range map[time.Duration]time.Duration{4 * time.Second: 500 * time.Millisecond, time.Hour: 2 * time.Second} {
+		b := New(5)
+		trip(t, b)
+		b.StartRound(epoch)
+		b.StartRound(epoch)
+		closed := epoch.Add(outage)
+		b.Succeeded(start(b), closed)
+		got := []int{b.Slots(64, closed), b.Slots(64, closed.Add(want-1)), b.Slots(64, closed.Add(want))}
+		if fmt.Sprint(got) != "[4 32 64]" {
+			t.Errorf("after an outage of %v: slots at the start of %v, just before its end and at its end = %v", outage, want, got)
 		}
 	}
 }
