@@ -13,11 +13,12 @@ import (
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/trial"
 	"github.com/sqsward/sqsward/worker"
 	"github.com/sqsward/sqsward/worker/store/memory"
 )
 
-// TryRequest asks for the first selected dead letter to be run against the configured handler.
+// TryRequest asks for the first selected dead letter to be run against the handler that the settings name.
 type TryRequest struct {
 	Reading
 	Edit string // a jq expression that changes the body first
@@ -84,8 +85,9 @@ func (o *Ops) Try(ctx context.Context, r TryRequest, h Hooks, terminal Terminal)
 	}
 	config.Store, config.Logger = memory.New(), slog.New(slog.DiscardHandler)
 
+	run := trial.Run.(func(context.Context, worker.Config, worker.Message) error)
 	start := time.Now()
-	err = worker.Try(ctx, config, *m)
+	err = run(ctx, config, *m)
 	result := Tried{DLQ: found.DLQ, ID: l.ID, PreviousCause: l.Cause, Succeeded: err == nil, Seconds: time.Since(start).Seconds()}
 	if err != nil {
 		note := failure.Notes(err)
