@@ -63,7 +63,8 @@ func TestCausesAreReadFromTheMessageItself(t *testing.T) {
 			"sns-undelivered: SNS gives no reason; see the topic's delivery status logs": 1, "no record": 2,
 		}, "--by", "error")
 		s.ok("dlq", "summary").wantStdout("10 of 12 have a cause that is stated")
-		s.ok("dlq", "list", "--cause", "no record").wantStderr("leaves out 10 dead letters")
+		s.ok("dlq", "summary", "--cause", "no record").wantStdout(": 12 dead letters").wantStderr("takes in 10 dead letters")
+		s.wantGroups(map[string]int{"no record": 2}, "--error", "no record")
 		s.ok("dlq", "show", "--cause", "lambda-RetriesExhausted").wantStdout("shardId-01", "function:forged", "does not hold the event")
 		s.wantGroups(map[string]int{"nservicebus-System.TimeoutException": 1}, "--contains", "teapot", "--payload", "--where", `.sku == "teapot"`)
 	})
@@ -194,5 +195,15 @@ func TestAnInvocationThatFailsAgainIsReportedAndNotRepeated(t *testing.T) {
 		if replay.wait().wantCode(exitTrouble).wantStderr("1 came back"); len(mock.events) != 1 {
 			t.Errorf("invoked with %q", mock.events)
 		}
+	})
+}
+
+func TestAnSNSDeadLetterWithErrorAttributesIsNotTakenForLambdas(t *testing.T) {
+	inTriageScene(t, "jobs", func(_ *testing.T, s *triageScene) {
+		for _, body := range []string{notification("a"), "raw"} {
+			s.jobs.DLQ.SendMessages(withAttributes(body, "RequestID", "r", "ErrorCode", "AccessDenied", "ErrorMessage", "not allowed"))
+		}
+		s.wantGroups(map[string]int{"sns-undelivered: AccessDenied: not allowed": 2}, "--by", "error")
+		s.ok("dlq", "replay", "--yes").wantStdout("Replayed 2 ")
 	})
 }

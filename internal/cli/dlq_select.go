@@ -74,7 +74,7 @@ func refuseEmptyFlags(cmd *cobra.Command) (err error) {
 }
 
 func (s *selectionFlags) parse(cmd *cobra.Command) (ops.Selection, error) {
-	selection := ops.Selection{Sources: s.sources, Contains: s.contains, Where: s.where, Payload: s.payload, Limit: s.limit}
+	selection := ops.Selection{Sources: s.sources, Contains: s.contains, Where: s.where, Payload: s.payload, Limit: s.limit, StatedIsNoRecord: true}
 	if cmd.Flags().Changed("limit") && s.limit < 1 {
 		return selection, errors.New("--limit must be 1 or more")
 	}

@@ -51,8 +51,8 @@ func (p Outgoing) event() (string, error) {
 // snsEvent is a notification as SNS hands it to a function. The subscription's ARN is not known.
 func snsEvent(notification string) string {
 	var fields map[string]json.RawMessage
-	if json.Unmarshal([]byte(notification), &fields) != nil || fields == nil {
-		return ""
+	if json.Unmarshal([]byte(notification), &fields) != nil || fields["TopicArn"] == nil {
+		return notification // raw delivery leaves the bare message
 	}
 	for from, to := range map[string]string{"SigningCertURL": "SigningCertUrl", "UnsubscribeURL": "UnsubscribeUrl"} {
 		if value, ok := fields[from]; ok {

@@ -26,11 +26,19 @@ type Selection struct {
 	// Where is asked last. A letter for which it fails is not picked.
 	Where func(context.Context, Letter) (bool, error)
 	Limit int
+	// StatedIsNoRecord makes NoRecord also pick the letters that state their own cause.
+	StatedIsNoRecord bool
+}
+
+// picksAsNoRecord reports whether l is picked for having no record, in spite of the cause that it states.
+func (s Selection) picksAsNoRecord(l Letter) bool {
+	return s.StatedIsNoRecord && l.Stated != nil && l.Cause == l.Stated.Cause && l.Record == nil &&
+		slices.Contains(s.Causes, NoRecord) && !slices.Contains(s.Causes, l.Cause)
 }
 
 // Match reports whether a letter meets every condition. Limit plays no part.
 func (s Selection) Match(ctx context.Context, l Letter) (bool, error) {
-	if !among(s.IDs, l.ID) || !among(s.Causes, l.Cause) || !among(s.Sources, l.Source) || l.FailedAt().Before(s.Since) {
+	if !among(s.IDs, l.ID) || (!among(s.Causes, l.Cause) && !s.picksAsNoRecord(l)) || !among(s.Sources, l.Source) || l.FailedAt().Before(s.Since) {
 		return false, nil
 	}
 	if len(s.Errors) > 0 {
@@ -71,7 +79,7 @@ type chooser struct {
 	picked int
 	causes []string // every wanted cause that was seen, and the first others
 
-	stated    int // letters whose cause is from the message itself
+	stated    int // letters that were picked as having no record, and state a cause
 	undecided int
 	whereErr  error
 }
@@ -93,14 +101,14 @@ func (c *chooser) filter(ctx context.Context, visit func(Letter) error) func(Let
 			return err
 		}
 		c.picked++
+		if c.picksAsNoRecord(l) {
+			c.stated++
+		}
 		return visit(l)
 	}
 }
 
 func (c *chooser) matches(ctx context.Context, l Letter) (bool, error) {
-	if l.Stated != nil {
-		c.stated++
-	}
 	if !slices.Contains(c.causes, l.Cause) && (len(c.causes) < causesNamed || slices.Contains(c.Causes, l.Cause)) {
 		c.causes = append(c.causes, l.Cause)
 	}
@@ -137,12 +145,12 @@ func (c *chooser) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("left out %s on which the condition failed: %v", termtext.Plural(c.undecided, "message"), c.whereErr))
 	}
 	for _, cause := range c.Causes {
-		if len(c.causes) > 0 && !slices.Contains(c.causes, cause) && !c.complete() {
+		if len(c.causes) > 0 && !slices.Contains(c.causes, cause) && !c.complete() && (cause != NoRecord || c.stated == 0) {
 			warnings = append(warnings, fmt.Sprintf("no message has the cause %q; those seen include %q", cause, slices.Sorted(slices.Values(c.causes))))
 		}
 	}
-	if c.stated > 0 && slices.Contains(c.Causes, NoRecord) {
-		warnings = append(warnings, fmt.Sprintf("the cause %q leaves out %s with a cause stated in the message itself", NoRecord, termtext.Plural(c.stated, "dead letter")))
+	if c.stated > 0 {
+		warnings = append(warnings, fmt.Sprintf("the cause %q takes in %s with a cause stated in the message itself, which the error group %[1]q leaves out", NoRecord, termtext.Plural(c.stated, "dead letter")))
 	}
 	if len(c.Errors) > 0 && c.picked == 0 && len(c.causes) > 0 {
 		warnings = append(warnings, "an error group is selected by its key or its whole name, as a summary by error shows them")

@@ -22,11 +22,14 @@ type Selection struct {
 	// Payload makes conditions, groupings and edits work inside a body's envelopes.
 	Payload bool
 	Limit   int
+	// StatedIsNoRecord makes the cause "no record" also pick the letters that state
+	// their own cause, for scripts that are older than stated causes.
+	StatedIsNoRecord bool
 }
 
 // Compile checks a selection. The result's Match and Filter need no scan.
 func (o *Ops) Compile(s Selection, h Hooks) (dlq.Selection, error) {
-	selection := dlq.Selection{Causes: s.Causes, Errors: s.Errors, IDs: s.IDs, Since: s.Since, Limit: s.Limit}
+	selection := dlq.Selection{Causes: s.Causes, Errors: s.Errors, IDs: s.IDs, Since: s.Since, Limit: s.Limit, StatedIsNoRecord: s.StatedIsNoRecord}
 	for _, text := range s.Contains {
 		selection.Contains = append(selection.Contains, dlq.NewPhrase(text))
 	}

@@ -23,6 +23,8 @@ const (
 	MassTransit  = "MassTransit"
 )
 
+const snsCause = "sns-undelivered"
+
 // Failure is a dead letter's own account of why it is one.
 type Failure struct {
 	By        string    `json:"by"`
@@ -53,6 +55,10 @@ func Read(body string, attribute func(name string) string) *Failure {
 func fromAttributes(attribute func(string) string) *Failure {
 	switch {
 	case attribute("RequestID") != "" && attribute("ErrorCode") != "":
+		// Lambda's code is an HTTP status. SNS is reported to use the same attributes, with the name of an error.
+		if strings.Trim(attribute("ErrorCode"), "0123456789") != "" {
+			return &Failure{By: SNS, Cause: snsCause, Error: attribute("ErrorCode") + ": " + attribute("ErrorMessage")}
+		}
 		// The code is 200 when the function ran and threw.
 		cause := "lambda-" + attribute("ErrorCode")
 		if attribute("ErrorCode") == "200" {
@@ -100,7 +106,7 @@ func fromBody(body string) *Failure {
 			Target: fields.text("targetArn"), Detail: fields.text("subscriberArn"), NoPayload: "it names the events that failed, and does not hold them",
 		}
 	case fields.text("Type") == "Notification" && strings.Contains(fields.text("TopicArn"), ":sns:") && fields["Message"] != nil:
-		return &Failure{By: SNS, Cause: "sns-undelivered", Error: "SNS gives no reason; see the topic's delivery status logs", Detail: fields.text("TopicArn")}
+		return &Failure{By: SNS, Cause: snsCause, Error: "SNS gives no reason; see the topic's delivery status logs", Detail: fields.text("TopicArn")}
 	default:
 		return fromHeaders(fields.object("Headers"))
 	}
