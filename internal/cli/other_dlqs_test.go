@@ -124,3 +124,29 @@ func TestADeniedLookUpIsNotTakenForAMissingQueue(t *testing.T) {
 		sh.ok("setup", "--emit", "iam").wantStderr("sqs:GetQueueUrl is denied", "a guess")
 	})
 }
+
+func TestTemplatesWatchAConfiguredDLQAndDoNotMakeIt(t *testing.T) {
+	withFunctionDLQ(t, func(t *testing.T, sh *shell, _ *emulatortest.Env) {
+		for file, queues := range map[string]int{"queue: jobs\ndlqs: [fn-dlq]\n": 2, "dlqs: [fn-dlq]\n": 0} {
+			sh.configure(file)
+			for format, queue := range map[string]string{"cloudformation": "AWS::SQS::Queue", "terraform": `resource "aws_sqs_queue" `} {
+				out := sh.ok("setup", "--emit", format).wantStdout("sqsward-fn-dlq-not-empty", "sqsward-fn-dlq-expiring").stdout
+				if strings.Count(out, queue) != queues || strings.Contains(out, "fn-dlq-behind") {
+					t.Errorf("with %q got:\n%s", file, out)
+				}
+			}
+		}
+		sh.configure("dlqs: [fn-dlq]\n")
+		sh.run("setup", "--emit", "terraform", "--no-alarms").wantCode(exitUsage).wantStderr("would be empty")
+	})
+}
+
+func TestThereIsNoWorkerPolicyForADLQAlone(t *testing.T) {
+	withFunctionDLQ(t, func(t *testing.T, sh *shell, _ *emulatortest.Env) {
+		var policies map[string]struct{ Statement []any }
+		sh.ok("setup", "--emit", "iam", "--dlq", "fn-dlq").decode(&policies)
+		if len(policies) != 2 || len(policies["operator"].Statement) == 0 || len(policies["setup"].Statement) == 0 {
+			t.Errorf("got %v", policies)
+		}
+	})
+}

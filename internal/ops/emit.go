@@ -20,15 +20,15 @@ func (o *Ops) WriteTemplate(w io.Writer, template func(io.Writer, provision.Stac
 	if err := o.checkSubscribers(o.cfg.Setup.Alarms); err != nil {
 		return err
 	}
-	stack, err := o.stack(nil)
+	stack, err := o.stack()
 	if err != nil {
 		return err
 	}
 	return blameSpec(template(w, stack))
 }
 
-// stack has the source queues, and then the dead-letter queues that are given.
-func (o *Ops) stack(dlqs []string) (provision.Stack, error) {
+// stack has the source queues, and then the dead-letter queues that have no source.
+func (o *Ops) stack() (provision.Stack, error) {
 	stack := provision.Stack{Table: o.records.site.Table}
 	type pair struct {
 		queue config.Queue
@@ -38,7 +38,7 @@ func (o *Ops) stack(dlqs []string) (provision.Stack, error) {
 	for _, queue := range o.cfg.Selected() {
 		pairs = append(pairs, pair{queue, o.cfg.DLQ})
 	}
-	for _, dlq := range dlqs {
+	for _, dlq := range o.cfg.DLQs {
 		pairs = append(pairs, pair{config.Queue{}, dlq})
 	}
 	for _, p := range pairs {
@@ -66,7 +66,7 @@ func (o *Ops) Policies(ctx context.Context, h Hooks, functions ...string) (none 
 	if len(o.cfg.Selected()) == 0 && o.cfg.DLQ != "" {
 		o = o.with(func(cfg *config.Config) { cfg.DLQs, cfg.DLQ = []string{cfg.DLQ}, "" })
 	}
-	stack, err := o.stack(o.cfg.DLQs)
+	stack, err := o.stack()
 	if err != nil {
 		return none, err
 	}

@@ -31,6 +31,7 @@ type blueprint struct {
 	alarms        []plannedAlarm
 	dashboards    []plannedDashboard
 	table         string
+	watched       string // one of the dead-letter queues that exist already
 
 	ids map[string]bool
 }
@@ -80,6 +81,12 @@ func (s Stack) blueprint() (*blueprint, error) {
 	}
 	b := &blueprint{table: s.Table, ids: map[string]bool{}}
 	for _, spec := range s.Queues {
+		if spec.Queue.Name == "" {
+			if err := b.addWatched(spec); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		l, err := spec.layout(found{sharersRetention: longest[spec.dlqName(nil)]})
 		if err != nil {
 			return nil, err
@@ -91,7 +98,25 @@ func (s Stack) blueprint() (*blueprint, error) {
 			b.addAlarms(*l.alarms)
 		}
 	}
+	if len(b.ids) == 0 && b.table == "" {
+		return nil, plan.Refuse("the template would be empty, as a queue in dlqs gets only alarms, and setup.alarms is off")
+	}
 	return b, nil
+}
+
+// addWatched gives alarms to a dead-letter queue that is another's to make. Its
+// retention cannot be read here, and to assume a long one could warn too late.
+func (b *blueprint) addWatched(spec Spec) error {
+	if spec.Alarms == nil {
+		return nil
+	}
+	cfg := found{}.watch(*spec.Alarms, "", spec.DLQ, 0, defaultRetention)
+	if err := cfg.Validate(); err != nil {
+		return plan.Refusal(err.Error())
+	}
+	b.watched = spec.DLQ
+	b.addAlarms(cfg)
+	return nil
 }
 
 func (b *blueprint) addQueues(l layout) error {
@@ -140,7 +165,7 @@ func (b *blueprint) addAlarms(cfg alarms.Config) {
 	}
 	if !cfg.NoDashboard {
 		name, body := alarms.Dashboard(cfg, regionMark)
-		b.dashboards = append(b.dashboards, plannedDashboard{b.id(cfg.Queue, "dashboard"), name, body})
+		b.dashboards = append(b.dashboards, plannedDashboard{b.id(cmp.Or(cfg.Queue, cfg.DLQ), "dashboard"), name, body})
 	}
 }
 

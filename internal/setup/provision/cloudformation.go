@@ -16,7 +16,7 @@ type cfnTemplate struct {
 	Description string                 `yaml:"Description"`
 	Parameters  object                 `yaml:"Parameters,omitempty"`
 	Resources   map[string]cfnResource `yaml:"Resources"`
-	Outputs     object                 `yaml:"Outputs"`
+	Outputs     object                 `yaml:"Outputs,omitempty"`
 }
 
 type cfnResource struct {

@@ -12,9 +12,9 @@ import (
 
 // Policies are the IAM policies of the three roles that run sqsward.
 type Policies struct {
-	Worker   Policy `json:"worker"`   // work
-	Operator Policy `json:"operator"` // send, status, dlq, redrive, doctor, notify test, alarms status and test
-	Setup    Policy `json:"setup"`    // setup, alarms apply and delete
+	Worker   Policy `json:"worker,omitzero"` // work; absent if there is no queue to consume
+	Operator Policy `json:"operator"`        // send, status, dlq, redrive, doctor, notify test, alarms status and test
+	Setup    Policy `json:"setup"`           // setup, alarms apply and delete
 
 	// Parts has, by role, a policy that is too large for IAM cut into several. See Fit.
 	Parts map[string][]Policy `json:"parts,omitempty"`
@@ -61,6 +61,9 @@ func IAM(queues []Footprint, features Features) Policies {
 	p.Operator.allow("ListQueues", "sqs:ListQueues", "*")
 	p.Operator.allow("FindQueues", "sqs:GetQueueUrl GetQueueAttributes ListDeadLetterSourceQueues", home.arn("sqs", "*"))
 	p.allowFeatures(home, features)
+	if !slices.ContainsFunc(queues, func(q Footprint) bool { return q.source.Name != "" }) {
+		p.Worker = Policy{}
+	}
 	return p
 }
 

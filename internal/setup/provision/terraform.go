@@ -31,6 +31,9 @@ func Terraform(w io.Writer, stack Stack) error {
 		blocks = append(blocks, &block{header: fmt.Sprintf("resource %q %q", kind, id)})
 		return blocks[len(blocks)-1]
 	}
+	if len(b.queues) == 0 && b.watched != "" {
+		blocks = append(blocks, (&block{header: `data "aws_sqs_queue" "sqsward_watched"`}).set("name", b.watched))
+	}
 	for _, q := range b.queues {
 		tfQueue(resource("aws_sqs_queue", q.id), q)
 		if len(q.sources) > 0 {
@@ -98,7 +101,11 @@ func (b *blueprint) tfAllowPolicy(r *block, dlq *plannedQueue) {
 // tfRegional takes the Region from a queue's ARN, as the attribute of the
 // aws_region data source differs between provider versions.
 func (b *blueprint) tfRegional(text string) expression {
-	return expression(strings.ReplaceAll(literal(text), regionMark, `${split(":", aws_sqs_queue.`+b.queues[0].id+`.arn)[3]}`))
+	queue := "data.aws_sqs_queue.sqsward_watched"
+	if len(b.queues) > 0 {
+		queue = "aws_sqs_queue." + b.queues[0].id
+	}
+	return expression(strings.ReplaceAll(literal(text), regionMark, `${split(":", `+queue+`.arn)[3]}`))
 }
 
 func (b *blueprint) tfAlarm(r *block, a plannedAlarm) {
