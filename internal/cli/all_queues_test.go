@@ -60,13 +60,13 @@ func (r result) wantRows(rows ...string) result {
 func TestStatusOfAllPutsTroubleFirstAndReceivesNothing(t *testing.T) {
 	withAccount(t, func(t *testing.T, sh *shell, emu *emulatortest.Env) {
 		sh.ok("status", "--all").wantRows(
-			"app-pay 0 0 app-pay-dlq 12 UNWATCHED no",
+			"app-pay 0 0 app-pay-dlq 12 UNWATCHED ?",
 			"fn-dlq - - itself, by its name 3 UNWATCHED -",
-			"bare 1 0 NONE - - no",
-			"jobs 0 0 jobs-dlq 0 UNWATCHED no",
-			"app-mail 2 0 app-mail-dlq 0 watched no",
+			"bare 1 0 NONE - - ?",
+			"jobs 0 0 jobs-dlq 0 UNWATCHED ?",
+			"app-mail 2 0 app-mail-dlq 0 watched ?",
 		).wantStdout("With dead letters: 2. Start with: sqsward dlq summary --queue app-pay\n")
-		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 watched no")
+		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 watched ?")
 		sh.ok("status", "--prefix", "app-pay-").wantRows("app-pay-dlq - - itself 12 UNWATCHED -")
 		var none ops.Account
 		sh.ok("status", "--prefix", "App", "--json").wantStderr("No queue in us-east-1 starts with App").decode(&none)
@@ -81,13 +81,13 @@ func TestStatusOfAllPutsTroubleFirstAndReceivesNothing(t *testing.T) {
 func TestADeniedQueueSpoilsOnlyItsOwnRow(t *testing.T) {
 	withAccount(t, func(_ *testing.T, sh *shell, emu *emulatortest.Env) {
 		deny(emu, "GetQueueAttributes", "app-pay")
-		sh.ok("status", "--prefix", "app").wantRows("app-pay-dlq - - itself 12 UNWATCHED -", "app-pay ? ? ? ? ? ?", "app-mail 2 0 app-mail-dlq 0 watched no").
+		sh.ok("status", "--prefix", "app").wantRows("app-pay-dlq - - itself 12 UNWATCHED -", "app-pay ? ? ? ? ? ?", "app-mail 2 0 app-mail-dlq 0 watched ?").
 			wantStdout("allow sqs:GetQueueAttributes on app-pay ")
 		deny(emu, "GetQueueAttributes", "app-pay-dlq")
-		sh.ok("status", "--prefix", "app-p").wantRows("app-pay 0 0 app-pay-dlq ? UNWATCHED no")
+		sh.ok("status", "--prefix", "app-p").wantRows("app-pay 0 0 app-pay-dlq ? UNWATCHED ?")
 		sh.ok("dlq", "summary", "--all").wantStdout("fn-dlq: 3 dead").wantStderr("app-pay was left out")
 		deny(emu, "DescribeAlarms", "")
-		sh.ok("status", "--prefix", "app-p").wantRows("app-pay 0 0 app-pay-dlq 12 ? no").wantStdout("allow cloudwatch:DescribeAlarms")
+		sh.ok("status", "--prefix", "app-p").wantRows("app-pay 0 0 app-pay-dlq 12 ? ?").wantStdout("allow cloudwatch:DescribeAlarms")
 		sh.run("alarms", "status", "--all").wantCode(exitFailed).wantStderr("allow cloudwatch:DescribeAlarms")
 		deny(emu, "ListQueues", "")
 		sh.run("status", "--all").wantCode(exitFailed).wantStderr("allow sqs:ListQueues", "--emit iam")
@@ -136,7 +136,7 @@ func TestDoctorAndAlarmsOfAll(t *testing.T) {
 		if first := strings.Split(got.stdout, "\n")[1]; !strings.HasPrefix(first, "sqsward-app-pay-dlq-not-empty") {
 			t.Errorf("the firing alarm is not first:\n%s", got.stdout)
 		}
-		sh.ok("status", "--prefix", "app-p").wantRows("app-pay 0 0 app-pay-dlq 12 FIRING no")
+		sh.ok("status", "--prefix", "app-p").wantRows("app-pay 0 0 app-pay-dlq 12 FIRING ?")
 	})
 }
 
@@ -217,4 +217,38 @@ func callerIn(cfg aws.Config, account string) aws.Config {
 		}), middleware.Before)
 	})
 	return cfg
+}
+
+func TestAFailingConditionQuotesNothingInAReportWithoutBodies(t *testing.T) {
+	inTriageScene(t, "jobs", func(t *testing.T, s *triageScene) {
+		s.fail("exit-1", `{"mail":"a@b.example"}`)
+		report := []string{"dlq", "report", "--file", "-", "--where", ".mail + 1 > 2"}
+		s.ok(report...).wantStdout("a@b.example")
+		if page := s.ok(append(report, "--no-bodies")...).wantStdout("left out 1 message").stdout; strings.Contains(page, "a@b.example") {
+			t.Errorf("got %s", page)
+		}
+	})
+}
+
+func TestAMuteRuleLeavesADLQUnwatched(t *testing.T) {
+	withAccount(t, func(t *testing.T, sh *shell, emu *emulatortest.Env) {
+		emu.SetMuteRules(emulator.MuteRule{Name: "later", Status: "SCHEDULED", Alarms: []string{"team-mail"}}, emulator.MuteRule{Name: "other", Status: "ACTIVE"})
+		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 watched ?")
+		emu.SetMuteRules(emulator.MuteRule{Name: "night", Status: "ACTIVE", Alarms: []string{"team-mail"}})
+		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 UNWATCHED ?")
+		deny(emu, "ListAlarmMuteRules", "")
+		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 watched ?").wantStdout("allow cloudwatch:ListAlarmMuteRules")
+	})
+}
+
+func TestPausedIsKnownOnlyFromAStore(t *testing.T) {
+	withAccount(t, func(_ *testing.T, sh *shell, _ *emulatortest.Env) {
+		sh.ok("status", "--prefix", "bare").wantRows("bare 1 0 NONE - - ?").wantStdout("Not read, paused: there is no store")
+		store := filepath.Join(sh.dir, "state.db")
+		if err := os.WriteFile(store, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		sh.env = append(sh.env, "SQSWARD_STORE_URL=sqlite:"+store)
+		sh.ok("status", "--prefix", "bare").wantRows("bare 1 0 NONE - - no")
+	})
 }

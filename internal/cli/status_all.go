@@ -128,9 +128,9 @@ func (a *app) accountFacts(account ops.Account) string {
 			line("If one of those is itself the DLQ of a function, rule or topic, do not set it up: name it with --dlq, or under dlqs.")
 		}
 	}
-	for _, part := range []string{"alarms", "paused"} {
+	for _, part := range []string{"alarms", "mute_rules", "paused"} {
 		if reason := account.Unread[part]; reason != "" {
-			line("Not read, %s: %s", part, reason)
+			line("Not read, %s: %s", strings.ReplaceAll(part, "_", " "), reason)
 		}
 	}
 	for _, row := range account.Queues {

@@ -23,7 +23,7 @@ type Account struct {
 	Region string     `json:"region"`
 	Prefix string     `json:"prefix,omitempty"`
 	Queues []QueueRow `json:"queues"`
-	// Unread says why "alarms" or "paused" could not be read for any queue.
+	// Unread says why "alarms", "mute_rules" or "paused" could not be read for any queue.
 	Unread map[string]string `json:"unread,omitempty"`
 	Error  string            `json:"error,omitempty"` // set by a watcher that goes on after a failure
 

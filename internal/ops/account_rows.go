@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ const (
 	NoDLQ       Trouble = "no DLQ"
 	Unwatched   Trouble = "DLQ unwatched" // no alarm with an action would fire on a dead letter
 )
+
+var errNoPauses = errors.New("there is no store; if sqsward workers consume these queues, set store.url to theirs")
 
 var worstFirst = []Trouble{DeadLetters, Firing, DLQMissing, NotRead, Paused, NoDLQ, Unwatched}
 
@@ -61,6 +64,9 @@ func (o *Ops) describe(ctx context.Context, a Account) Account {
 	a.Time, a.Queues, a.Unread = time.Now().UTC().Truncate(time.Second), []QueueRow{}, map[string]string{}
 	if a.survey.AlarmsErr != nil {
 		a.Unread["alarms"] = o.explain(a.survey.AlarmsErr).Error()
+	}
+	if a.survey.MuteRulesErr != nil {
+		a.Unread["mute_rules"] = o.explain(a.survey.MuteRulesErr).Error()
 	}
 	shown := map[string]bool{} // the DLQs that are in a source's row
 	for _, q := range a.survey.Queues {
@@ -132,7 +138,7 @@ func (o *Ops) knowsAsDLQ(q survey.Queue, on []alarms.Alarm) bool {
 func (o *Ops) addDLQ(r *QueueRow, s *survey.Survey, dlq survey.Queue) {
 	r.DLQName = dlq.Name
 	r.Watched = slices.ContainsFunc(s.Alarms[dlq.Name], func(alarm survey.Alarm) bool {
-		return alarm.SeesArrivals && !alarm.Muted() && len(alarm.AlarmActions) > 0
+		return alarm.SeesArrivals && !alarm.Muted && len(alarm.AlarmActions) > 0
 	})
 	if !r.Watched && s.AlarmsErr == nil {
 		r.Troubles = append(r.Troubles, Unwatched)
@@ -157,7 +163,7 @@ func (r *QueueRow) addAlarms(s *survey.Survey, queue string) {
 		alarm := alarms.Alarm{
 			Name: aws.ToString(found.AlarmName), State: string(found.StateValue), Reason: aws.ToString(found.StateReason),
 			Since: aws.ToTime(found.StateUpdatedTimestamp).UTC(), Description: strings.TrimSuffix(aws.ToString(found.AlarmDescription), cwclient.OwnerMark),
-			Actions: append([]string{}, found.AlarmActions...), Muted: found.Muted(),
+			Actions: append([]string{}, found.AlarmActions...), Muted: found.Muted,
 		}
 		if kind, ours := strings.CutPrefix(alarm.Name, "sqsward-"+queue+"-"); ours {
 			alarm.Kind = alarms.Kind(kind)

@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -114,6 +116,65 @@ func BenchmarkExamineAll(b *testing.B) {
 	for b.Loop() {
 		if reports, err := o.ExamineAll(b.Context(), "", Hooks{}); err != nil || len(reports) != 500 {
 			b.Fatalf("got %d reports: %v", len(reports), err)
+		}
+	}
+}
+
+// summariseAll gives the DLQs that were summarised, in order, and how many letters they held.
+func summariseAll(ctx context.Context, o *Ops) (dlqs []string, total int, _ error) {
+	account, err := o.Discover(ctx, "", Hooks{})
+	if err != nil {
+		return nil, 0, err
+	}
+	err = o.OnDeadLetters(account, Hooks{}).Summarise(ctx, SummaryRequest{By: "cause"}, Hooks{}, func(s Summary) {
+		dlqs, total = append(dlqs, s.DLQ), total+s.Total
+	})
+	return dlqs, total, err
+}
+
+func failInEach(t testing.TB, emu *emulatortest.Env, pairs, letters int) {
+	for i := range pairs {
+		if _, err := emu.DeadLetter(fmt.Sprintf("q%04d", i), emulatortest.Numbered(letters)...); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestManyDLQsAreSummarisedAtOnceAndReleasedAfterAnInterruption(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pairs = 150
+		o, emu := largeAccount(t, pairs)
+		failInEach(t, emu, pairs, 3)
+		failInEach(t, emu, 2, largeDLQ)
+		start := time.Now()
+		dlqs, total, err := summariseAll(t.Context(), o)
+		if took := time.Since(start); err != nil || len(dlqs) != pairs || !slices.IsSorted(dlqs) || total != 3*pairs+2*largeDLQ || took > 8*time.Second {
+			t.Fatalf("got %d letters of %q in %s: %v", total, dlqs, took, err)
+		}
+		ctx, interrupt := context.WithCancel(t.Context())
+		emu.OnCall(func(call emulator.Call) {
+			if call.Operation == "ReceiveMessage" && call.Queue == "q0100-dlq" {
+				interrupt()
+			}
+		})
+		if _, _, err := summariseAll(ctx, o); err == nil || err.Error() != context.Canceled.Error() {
+			t.Errorf("got %v", err)
+		}
+		for _, name := range dlqs {
+			if hidden := emu.Stats(name).InFlight; hidden > 0 {
+				t.Errorf("%d are still hidden in %s", hidden, name)
+			}
+		}
+	})
+}
+
+// BenchmarkSummariseAll has dead letters in each of the 500 DLQs.
+func BenchmarkSummariseAll(b *testing.B) {
+	o, emu := largeAccount(b, 500)
+	failInEach(b, emu, 500, 3)
+	for b.Loop() {
+		if _, total, err := summariseAll(b.Context(), o); err != nil || total != 1500 {
+			b.Fatalf("got %d letters: %v", total, err)
 		}
 	}
 }

@@ -205,7 +205,7 @@ func readFleet(ctx context.Context, b *board.Board) (Fleet, error) {
 func (o *Ops) markPaused(ctx context.Context, rows []QueueRow) error {
 	store := o.records.forReading(ctx, Hooks{})
 	if store == nil {
-		return nil
+		return errNoPauses
 	}
 	queues := make([]string, len(rows))
 	for i, row := range rows {

@@ -37,9 +37,16 @@ type Reported struct {
 // read, and the error does too. If none could be read, there is no page.
 func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Writer) (Reported, error) {
 	result, page := Reported{File: r.File, Queues: []dlq.View{}, LeftOut: slices.Clone(o.leftOut)}, htmlreport.Report{Selection: r.Described, HideBodies: r.HideBodies, HideErrors: r.HideErrors}
-	t, err := o.triage(ctx, r.Reading, h)
+	t, err := o.triage(ctx, r.Reading, h.inTurn())
 	if err != nil {
 		return result, err
+	}
+	if t.selection.Where != nil && (r.HideBodies || r.HideErrors) {
+		t.selection.Where = withoutQuotes(t.selection.Where)
+	}
+	type scanned struct {
+		queue deadLetters
+		part  *htmlreport.Queue
 	}
 	review := t.newReview(ctx)
 	if review != nil {
@@ -47,17 +54,16 @@ func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Wr
 	}
 	var unread error
 	err = o.write(ctx, r.Output, stream, func(w io.Writer) error {
-		err := o.eachDLQ(ctx, func(queue deadLetters) (err error) {
-			q := &htmlreport.Queue{}
-			q.View, err = t.read(ctx, queue, q.Add)
-			if err != nil {
-				return err
-			}
-			page.Queues, result.Queues = append(page.Queues, q), append(result.Queues, q.View)
-			result.Total += q.Len()
-			review.add(ctx, queue, q.View)
-			return nil
+		all, err := readMany(ctx, t, func(ctx context.Context, t *triage, queue deadLetters) (_ scanned, err error) {
+			part := &htmlreport.Queue{}
+			part.View, err = t.read(ctx, queue, part.Add)
+			return scanned{queue, part}, err
 		})
+		for _, s := range all {
+			page.Queues, result.Queues = append(page.Queues, s.part), append(result.Queues, s.part.View)
+			result.Total += s.part.Len()
+			review.add(ctx, s.queue, s.part.View)
+		}
 		if err != nil && (len(page.Queues) == 0 || ctx.Err() != nil) {
 			return err
 		}
@@ -67,6 +73,17 @@ func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Wr
 	})
 	result.Written = err == nil
 	return result, errors.Join(err, unread)
+}
+
+// withoutQuotes keeps the text of a condition's failure, which can quote a message, off the page.
+func withoutQuotes(where func(context.Context, dlq.Letter) (bool, error)) func(context.Context, dlq.Letter) (bool, error) {
+	return func(ctx context.Context, l dlq.Letter) (bool, error) {
+		match, err := where(ctx, l)
+		if err != nil && !errors.Is(err, dlq.ErrTimeLimit) {
+			err = errors.New("the reason can quote a message, so it is left out; a list with the same condition shows it")
+		}
+		return match, err
+	}
 }
 
 // leaveOut notes the failure of each queue, and gives those that may hide dead

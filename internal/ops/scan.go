@@ -79,10 +79,10 @@ func (o *Ops) oneDLQ(ctx context.Context) (deadLetters, error) {
 	return deadLetters{queue, t}, err
 }
 
-// awaitTurn lets one scan of a queue run at a time, since each hides messages
-// from the others. One that had to wait reads the queue's counts anew.
-func (o *Ops) awaitTurn(ctx context.Context, queue *deadLetters) (done func(), err error) {
-	entry, _ := o.scans.LoadOrStore(queue.ARN(), make(chan struct{}, 1))
+// awaitTurn lets one scan run at a time under a key, such as its queue's ARN, since each
+// hides messages from the others. One that had to wait reads the queue's counts anew.
+func (o *Ops) awaitTurn(ctx context.Context, key string, queue *deadLetters) (done func(), err error) {
+	entry, _ := o.scans.LoadOrStore(key, make(chan struct{}, 1))
 	turn := entry.(chan struct{})
 	done = func() { <-turn }
 	select {
@@ -104,7 +104,7 @@ func (o *Ops) awaitTurn(ctx context.Context, queue *deadLetters) (done func(), e
 
 // scan runs work on a scan of queue, and releases the messages whatever happens.
 func (t *triage) scan(ctx context.Context, queue deadLetters, work func(context.Context, *dlq.Scan) error) (dlq.View, error) {
-	endTurn, err := t.awaitTurn(ctx, &queue)
+	endTurn, err := t.awaitTurn(ctx, queue.ARN(), &queue)
 	if err != nil {
 		return dlq.View{}, err
 	}

@@ -23,8 +23,9 @@ type Summary struct {
 	Sources    []dlq.Group `json:"-"` // the same letters by source, where that is known
 }
 
-// Summarise hands over a summary of each dead-letter queue as soon as it has been read.
+// Summarise hands over a summary of each dead-letter queue that could be read, once all have been.
 func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each func(Summary)) error {
+	h = h.inTurn()
 	t, err := o.triage(ctx, r.Reading, h)
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each fun
 	if err != nil {
 		return err
 	}
-	return o.eachDLQ(ctx, func(queue deadLetters) error {
+	summaries, err := readMany(ctx, t, func(ctx context.Context, t *triage, queue deadLetters) (Summary, error) {
 		summary, sources := dlq.Summary{}, dlq.Summary{By: dlq.BySource}
 		view, err := t.read(ctx, queue, func(l dlq.Letter) error {
 			name, err := group(ctx, l)
@@ -46,11 +47,12 @@ func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each fun
 			}
 			return sources.Add(l)
 		})
-		if err == nil {
-			each(Summary{view, r.By, summary.Total, summary.WithRecord, summary.Stated, keyed(r.By, summary.Groups()), sources.Groups()})
-		}
-		return err
+		return Summary{view, r.By, summary.Total, summary.WithRecord, summary.Stated, keyed(r.By, summary.Groups()), sources.Groups()}, err
 	})
+	for _, summary := range summaries {
+		each(summary)
+	}
+	return err
 }
 
 // keyed gives error groups the keys by which they can be selected.

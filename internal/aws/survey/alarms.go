@@ -3,10 +3,11 @@ package survey
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
 )
@@ -16,19 +17,43 @@ type Alarm struct {
 	types.MetricAlarm
 	// SeesArrivals means that messages which SQS moves to the queue can make it fire.
 	SeesArrivals bool
+	// Muted means that its actions are disabled, or that a mute rule covers it now.
+	Muted bool
 }
 
-// Muted reports whether the alarm's actions are disabled.
-func (a Alarm) Muted() bool { return a.ActionsEnabled != nil && !*a.ActionsEnabled }
-
-func readAlarms(ctx context.Context, cfg aws.Config) (map[string][]Alarm, error) {
-	all, err := cwclient.Alarms(ctx, cwclient.New(cfg))
-	byQueue := map[string][]Alarm{}
-	for _, alarm := range all {
-		for queue, metrics := range cwclient.QueueMetrics(alarm) {
-			rises := slices.Contains(metrics, "ApproximateNumberOfMessagesVisible") || slices.Contains(metrics, "ApproximateAgeOfOldestMessage")
-			byQueue[queue] = append(byQueue[queue], Alarm{alarm, rises && strings.Contains(string(alarm.ComparisonOperator), "Greater")})
+func (s *Survey) readAlarms(ctx context.Context, client *cloudwatch.Client) {
+	all, err := cwclient.Alarms(ctx, client)
+	all = slices.DeleteFunc(all, func(alarm types.MetricAlarm) bool { return len(cwclient.QueueMetrics(alarm)) == 0 })
+	silenced, rulesErr := underMuteRules(ctx, client, all)
+	s.Alarms, s.AlarmsErr, s.MuteRulesErr = map[string][]Alarm{}, err, rulesErr
+	for i, alarm := range all {
+		muted := silenced[i] || (alarm.ActionsEnabled != nil && !*alarm.ActionsEnabled)
+		for queue := range cwclient.QueueMetrics(alarm) {
+			s.Alarms[queue] = append(s.Alarms[queue], Alarm{alarm, cwclient.SeesArrivals(alarm, queue), muted})
 		}
 	}
-	return byQueue, err
+}
+
+// underMuteRules asks about each alarm only while some rule is active, which is rare.
+func underMuteRules(ctx context.Context, client *cloudwatch.Client, alarms []types.MetricAlarm) ([]bool, error) {
+	silenced := make([]bool, len(alarms))
+	if len(alarms) == 0 {
+		return silenced, nil
+	}
+	// A stand-in without mute rules may answer 500, and must not hold up the counts.
+	active, err := client.ListAlarmMuteRules(ctx, &cloudwatch.ListAlarmMuteRulesInput{Statuses: []types.AlarmMuteRuleStatus{types.AlarmMuteRuleStatusActive}},
+		func(o *cloudwatch.Options) { o.RetryMaxAttempts = 2 })
+	if err != nil || (len(active.AlarmMuteRuleSummaries) == 0 && active.NextToken == nil) {
+		return silenced, err
+	}
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(Concurrency)
+	for i, alarm := range alarms {
+		calls.Go(func() error {
+			rules, err := cwclient.MuteRules(ctx, client, aws.ToString(alarm.AlarmName))
+			silenced[i] = slices.ContainsFunc(rules, func(rule cwclient.MuteRule) bool { return rule.Active })
+			return err
+		})
+	}
+	return silenced, calls.Wait()
 }

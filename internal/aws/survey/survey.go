@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sqsward/sqsward/internal/aws/awserr"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 )
 
@@ -31,7 +32,9 @@ type Survey struct {
 	// Alarms holds, by a queue's name, the alarms that read its metrics.
 	Alarms    map[string][]Alarm
 	AlarmsErr error
-	alarmsAt  time.Time
+	// MuteRulesErr means that a mute rule may silence an alarm that is not marked as muted.
+	MuteRulesErr error
+	alarmsAt     time.Time
 }
 
 // Queue has only its name, and perhaps its URL, if Err is set.
@@ -97,7 +100,7 @@ func (s *Survey) read(ctx context.Context, cfg aws.Config, progress func(done, t
 	defer cancel()
 	if time.Since(s.alarmsAt) >= alarmsAge {
 		s.alarmsAt = time.Now()
-		alarms.Go(func() { s.Alarms, s.AlarmsErr = readAlarms(ctx, cfg) })
+		alarms.Go(func() { s.readAlarms(ctx, cwclient.New(cfg)) })
 	}
 	client := sqs.NewFromConfig(cfg)
 	read := func(ctx context.Context, q Queue) Queue {

@@ -153,16 +153,28 @@ func (f Finder) Each(ctx context.Context, do func(*Queue) error) error {
 	if err != nil {
 		return err
 	}
-	var failures []error
-	for _, t := range targets {
+	return EachOf(ctx, targets, 1, func(i int) error { return do(targets[i]) })
+}
+
+// EachOf is Each for that many queues at once. The failures are in the queues' order.
+func EachOf(ctx context.Context, targets []*Queue, atOnce int, do func(i int) error) error {
+	failures := make([]error, len(targets))
+	var running sync.WaitGroup
+	slots := make(chan struct{}, atOnce)
+	for i, t := range targets {
+		slots <- struct{}{}
 		if ctx.Err() != nil {
+			running.Wait()
 			return errors.Join(append(failures, ctx.Err())...)
 		}
-		err := awsenv.Explain(do(t))
-		if err != nil && len(targets) > 1 {
-			err = fmt.Errorf("%s: %w", t.Name(), err)
-		}
-		failures = append(failures, err)
+		running.Go(func() {
+			defer func() { <-slots }()
+			failures[i] = awsenv.Explain(do(i))
+			if failures[i] != nil && len(targets) > 1 {
+				failures[i] = fmt.Errorf("%s: %w", t.Name(), failures[i])
+			}
+		})
 	}
+	running.Wait()
 	return errors.Join(failures...)
 }

@@ -35,7 +35,7 @@ func (e *exam) checkAlarms(ctx context.Context) {
 	for _, alarm := range all {
 		switch metrics := metricsOf(alarm, e.report.DLQ); {
 		case len(metrics) == 0:
-		case (slices.Contains(metrics, metricDepth) || slices.Contains(metrics, metricAge)) && strings.Contains(string(alarm.ComparisonOperator), "Greater"):
+		case cwclient.SeesArrivals(alarm, e.report.DLQ):
 			seeing = append(seeing, alarm)
 		default:
 			blind = append(blind, alarm)
