@@ -42,7 +42,7 @@ func TestProfileWithMFAAsksOnceOnATerminal(t *testing.T) {
 	}
 	for name, value := range map[string]string{
 		"AWS_CONFIG_FILE": file, "AWS_SHARED_CREDENTIALS_FILE": file + ".none", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_ENDPOINT_URL_STS": server.URL, // the SDK assumes a role there, whatever the general endpoint is
+		"AWS_ENDPOINT_URL_STS": server.URL,
 	} {
 		t.Setenv(name, value)
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/sqsward/sqsward/internal/problem"
 )
@@ -18,6 +20,15 @@ const metadataWait = 2 * time.Second
 // fromInstanceMetadata reports whether the SDK fell back on its last resort.
 func fromInstanceMetadata(cfg aws.Config) bool {
 	return aws.IsCredentialsProvider(cfg.Credentials, (*ec2rolecreds.Provider)(nil))
+}
+
+// assumesRoleAtAWS reports whether the credentials would come from AWS's own STS.
+// The SDK makes that client before it reads AWS_ENDPOINT_URL or a profile's endpoint_url.
+func assumesRoleAtAWS(cfg aws.Config) bool {
+	isRole := aws.IsCredentialsProvider(cfg.Credentials, (*stscreds.AssumeRoleProvider)(nil)) ||
+		aws.IsCredentialsProvider(cfg.Credentials, (*stscreds.WebIdentityRoleProvider)(nil))
+	cfg.BaseEndpoint = nil
+	return isRole && sts.NewFromConfig(cfg).Options().BaseEndpoint == nil
 }
 
 // checkedCredentials fetches credentials once, so that their absence is

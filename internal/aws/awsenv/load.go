@@ -53,12 +53,12 @@ func Load(ctx context.Context, opts Options) (aws.Config, error) {
 	opts.Region = cfg.Region
 	switch {
 	case opts.Base != nil:
+	case local && (fromInstanceMetadata(cfg) || assumesRoleAtAWS(cfg)):
+		cfg.Credentials = aws.NewCredentialsCache(credentials.NewStaticCredentialsProvider("test", "test", ""))
 	case usesMFA:
 		if cfg.Credentials, err = opts.mfaCredentials(ctx); err != nil {
 			return aws.Config{}, err
 		}
-	case local && fromInstanceMetadata(cfg):
-		cfg.Credentials = aws.NewCredentialsCache(credentials.NewStaticCredentialsProvider("test", "test", ""))
 	default:
 		if cfg.Credentials, err = opts.checkedCredentials(ctx); err != nil {
 			return aws.Config{}, err
