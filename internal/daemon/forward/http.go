@@ -65,7 +65,7 @@ func (h *HTTP) post(ctx context.Context, m *worker.Message, extra Extra) ([]byte
 	request.Header = headersFor(m, extra.Facts, h.template.Header)
 	body := m.Body
 	// A workflow's steps, which have facts, each keep their own path.
-	if task, ok := periodicTaskOf(m); ok && !h.config.FixedPath && len(extra.Facts) == 0 {
+	if task, ok := periodicTaskOf(m); ok && h.followsTasks() && len(extra.Facts) == 0 {
 		task.aim(request)
 		body = nil // it is a fixed sentence, which a JSON parser would refuse
 	}

@@ -1,8 +1,10 @@
 package forward
 
 import (
+	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -40,13 +42,26 @@ func (t periodicTask) describe(set func(name, value string)) {
 	set("X-Aws-Sqsd-Scheduled-At", t.scheduledAt)
 }
 
-// aim points a request at the task's path. The sender chose that, so it is never
-// read as a URL, which could name another host.
+// followsTasks reports whether a periodic task may choose its path. Beanstalk's daemon
+// posts only to its own machine, and another host may serve more than this handler.
+func (h *HTTP) followsTasks() bool {
+	host := h.template.URL.Hostname()
+	isLocal := h.config.Socket != "" || strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+	return isLocal && !h.config.FixedPath
+}
+
+// aim points a request at the task's path. The sender chose that, so it is never read
+// as a URL, which could name another host. It is sent in its plainest form, so that a
+// proxy's rules and the app cannot read it differently.
 func (t periodicTask) aim(request *http.Request) {
-	path, query, _ := strings.Cut(t.path, "?")
-	if unescaped, err := url.PathUnescape(path); err == nil {
-		path = unescaped
+	named, query, _ := strings.Cut(t.path, "?")
+	if unescaped, err := url.PathUnescape(named); err == nil {
+		named = unescaped
+	}
+	plain := path.Clean("/" + named)
+	if plain != "/" && strings.HasSuffix(named, "/") {
+		plain += "/"
 	}
 	values, _ := url.ParseQuery(query) // the pairs that can be read
-	request.URL = &url.URL{Scheme: request.URL.Scheme, Host: request.URL.Host, Path: "/" + strings.TrimLeft(path, "/"), RawQuery: values.Encode()}
+	request.URL = &url.URL{Scheme: request.URL.Scheme, Host: request.URL.Host, Path: plain, RawQuery: values.Encode()}
 }

@@ -33,7 +33,8 @@ func posted(t *testing.T, config HTTPConfig, m *worker.Message, facts map[string
 func TestAPeriodicTaskIsPostedToItsOwnPathOnTheHandlersHost(t *testing.T) {
 	for path, target := range map[string]string{
 		"/cron/sweep": "/cron/sweep", "cron/sweep": "/cron/sweep", "/a b?x=1 2": "/a%20b?x=1+2", "/a%20b": "/a%20b",
-		"//127.0.0.1:9/x": "/127.0.0.1:9/x", "http://127.0.0.1:9/x": "/http://127.0.0.1:9/x",
+		"//127.0.0.1:9/x": "/127.0.0.1:9/x", "http://127.0.0.1:9/x": "/http:/127.0.0.1:9/x",
+		"/cron/sweep/": "/cron/sweep/", "/": "/", "/cron/../../x": "/x", "/cron/%2e%2e/x": "/x", "@127.0.0.1:9/x": "/@127.0.0.1:9/x", `\\x`: "/%5C%5Cx",
 	} {
 		want := target + ` "" ` + path + "|Nightly sweep|2026-09-17T06:04:00Z"
 		if got := posted(t, HTTPConfig{}, scheduled(path), nil); got != want {
@@ -50,6 +51,23 @@ func TestAFixedPathAndAWorkflowsStepKeepTheirURL(t *testing.T) {
 	} {
 		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestOnlyAHandlerOnThisMachineLetsATaskChooseItsPath(t *testing.T) {
+	for _, c := range []struct {
+		config HTTPConfig
+		want   bool
+	}{
+		{HTTPConfig{URL: "http://localhost/jobs"}, true},
+		{HTTPConfig{URL: "http://[::1]:8080"}, true},
+		{HTTPConfig{URL: "http://app/jobs", Socket: "app.sock"}, true},
+		{HTTPConfig{URL: "https://gateway.invalid/team/jobs"}, false},
+		{HTTPConfig{URL: "http://localhost.invalid"}, false},
+	} {
+		if got := mustHTTP(t, c.config).followsTasks(); got != c.want { // nothing is dialled
+			t.Errorf("%s: %v, want %v", c.config.URL, got, c.want)
 		}
 	}
 }
