@@ -45,8 +45,9 @@ type Config struct {
 	SharedWith []string
 
 	// QueueRetention and DLQRetention decide when Expiring fires. Where one is
-	// zero, Apply reads it from SQS. If it cannot, and in Recommended, they are 4
-	// and 14 days. For a shared DLQ give the longest retention of its sources.
+	// zero, Apply reads it from SQS. If it cannot, it takes SQS's default of 4 days.
+	// In Recommended they are 4 and 14 days. For a shared DLQ give the longest
+	// retention of its sources.
 	QueueRetention, DLQRetention time.Duration
 
 	// MaxAge is how long a message may wait before Behind fires. Zero keeps the

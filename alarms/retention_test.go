@@ -27,6 +27,7 @@ func TestApplyReadsTheRetentionsSoThatEveryAlarmCanFire(t *testing.T) {
 
 func TestApplySaysWhatItAssumesOfAQueueThatItMayNotRead(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
+		w.must(w.SQS.SetQueueAttributes(t.Context(), &sqs.SetQueueAttributesInput{QueueUrl: &w.jobs.DLQ.URL, Attributes: map[string]string{"MessageRetentionPeriod": "345600"}}))
 		w.SetFaults(func(call emulator.Call) (fault emulator.Fault) {
 			if call.Service == "sqs" {
 				fault.Err = emulator.ErrAccessDenied
@@ -34,8 +35,11 @@ func TestApplySaysWhatItAssumesOfAQueueThatItMayNotRead(t *testing.T) {
 			return fault
 		})
 		changes, err := w.Apply(t.Context(), w.cfg)
-		if err != nil || !strings.Contains(fmt.Sprint(changes), "assumes that jobs-dlq keeps messages for 14 days") {
+		if err != nil || !strings.Contains(fmt.Sprint(changes), "assumes that jobs-dlq keeps messages for 4 days") {
 			t.Errorf("got %v, %v", changes, err)
 		}
+		w.SetFaults(nil)
+		w.jobs.DeadLetterN(1)
+		w.after(day+time.Hour, []Kind{NotEmpty, Expiring}, NotEmpty, Expiring)
 	})
 }
