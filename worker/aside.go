@@ -44,7 +44,7 @@ func (e *engine) failing() bool {
 }
 
 func (e *engine) mayStepAside() bool {
-	return e.failing() && e.now.Sub(e.failingSince) >= asideAfter && !e.Throttle.Disabled && !e.Breaker.Disabled && !e.stop.begun
+	return e.failing() && e.now.Sub(e.failingSince) >= asideAfter && !e.Throttle.Disabled && !e.Breaker.Disabled && !e.stop.begun && !e.paused()
 }
 
 // compareWith steps aside, or back in, on the word of the other live workers.

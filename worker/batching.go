@@ -14,6 +14,9 @@ type batch struct {
 
 	gathered gathering
 	active   atomic.Int64 // jobs that are not waiting in join, and have not ended
+
+	taken    bool    // a job of it succeeded
+	evidence float64 // what its call adds against each message that was refused
 }
 
 // capacity is how many messages fill that many slots.
@@ -30,11 +33,11 @@ func (e *engine) isDue(d *delivery) bool {
 	if d.place == held {
 		return !e.now.Before(d.notBefore)
 	}
-	if e.Batch.Size == 0 || len(d.lane.Waiting) >= e.Batch.Size || e.stop.begun || e.paused() || e.lanes.Down(d.lane) {
+	if e.Batch.Size == 0 || len(d.lane.Waiting) >= e.Batch.Size || d.unbatched || e.lanes.Down(d.lane) {
 		return true
 	}
-	if e.waitingForSlots() >= e.capacity(e.slots) || e.hand.bytes >= e.MaxBytes {
-		return true // intake has no room for more
+	if e.whyClosed() != "" || e.aside.on || e.waitingForSlots() >= e.capacity(e.slots) || e.hand.bytes >= e.MaxBytes {
+		return true // intake will bring no more
 	}
 	windowEnd := d.linedAt.Add(e.Batch.Window)
 	if e.now.Before(windowEnd) {
@@ -46,16 +49,8 @@ func (e *engine) isDue(d *delivery) bool {
 
 // launchBatch starts first, which has just left the place from, with the others that are there.
 func (e *engine) launchBatch(first *job, from place) {
-	var others []*delivery
-	switch l := first.delivery.lane; from {
-	case waiting:
-		others = slices.Clone(l.Waiting[:min(len(l.Waiting), e.Batch.Size-1)])
-	case held:
-		others = slices.DeleteFunc(slices.Clone(l.Held), func(d *delivery) bool { return !e.isDue(d) })
-		others = others[:min(len(others), e.Batch.Size-1)]
-	}
 	b := &batch{jobs: []*job{first}}
-	for _, d := range others {
+	for _, d := range e.batchedWith(first.delivery, from) {
 		j := e.newJob(d)
 		j.call, j.sharesSlot = first.call, true
 		e.hand.sharing++
@@ -66,6 +61,31 @@ func (e *engine) launchBatch(first *job, from place) {
 		b.run(e.runner)
 		e.post(b)
 	}()
+}
+
+func (e *engine) batchedWith(first *delivery, from place) (others []*delivery) {
+	line := first.lane.Waiting
+	if from == held {
+		line = first.lane.Held
+	}
+	for _, d := range line {
+		if first.runsAlone || first.unbatched || len(others) == e.Batch.Size-1 {
+			break
+		}
+		if !d.runsAlone && !d.unbatched && (from != held || e.isDue(d)) {
+			others = append(others, d)
+		}
+	}
+	return others
+}
+
+// shareEvidence weighs a refused call against each of its messages. If the whole
+// call keeps being refused, only a call for each can tell which is to blame.
+func (e *engine) shareEvidence(b *batch, d *delivery) {
+	e.addEvidence(d, b.evidence)
+	if !b.taken && len(b.jobs) > 1 && e.isSingledOut(d) {
+		d.unbatched, d.evidence, d.proof, d.strikes = true, 0, 0, 0
+	}
 }
 
 func (b *batch) run(r *runner) {
@@ -101,15 +121,15 @@ func (b *batch) arrive(m *batchMember) {
 // downstream is then working, or else a failure that an outage could explain.
 func (b *batch) apply(e *engine) {
 	speaker := slices.IndexFunc(b.jobs, func(j *job) bool { return j.result == succeeded })
-	if speaker < 0 {
+	b.taken = speaker >= 0
+	if b.taken {
+		b.evidence = 1
+	} else {
 		speaker = max(0, slices.IndexFunc(b.jobs, func(j *job) bool { return j.result == failed && mayBeOutage(j.note) }))
 	}
 	b.jobs[0], b.jobs[speaker] = b.jobs[speaker], b.jobs[0]
 	for i, j := range b.jobs {
 		j.counted = i > 0
-		if j.result == failed && j.note.Refused && b.jobs[0].result == succeeded {
-			j.delivery.evidence++ // the same call took others
-		}
 	}
 	// The slot is freed first, or the speaker would count its own call as still running.
 	for _, j := range b.jobs {

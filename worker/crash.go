@@ -9,9 +9,9 @@ import (
 )
 
 // A process that dies records nothing. So when a message comes back with no word
-// of its last receive, its next death is recorded beforehand, and the record is
-// withdrawn if the handler returns. A message whose record was left standing
-// then runs alone, and the death after that is its own.
+// of how its last receive ended, its next death is recorded beforehand, and the
+// record is withdrawn if the handler returns. A message whose record was left
+// standing then runs alone, and the death after that is its own.
 const (
 	causeWorkerDied = "worker-died"
 	causeCrash      = "crash"
@@ -45,7 +45,7 @@ func (r *runner) checkPast(slot context.Context, j *job) (run bool, after func()
 		return false, nil
 	case j.alone:
 		return true, r.recordDeath(slot, m, causeCrash, errCrash)
-	case known && !j.rerun && last.ReceiveCount < m.ReceiveCount-1:
+	case known && (last.ReceiveCount < m.ReceiveCount-1 || last.Held):
 		return true, r.recordDeath(slot, m, causeWorkerDied, errWorkerDied)
 	}
 	return true, func() {}
@@ -76,3 +76,9 @@ func (e *engine) isolate(d *delivery) {
 
 // isolating reports whether a message is running alone, or waiting to.
 func (e *engine) isolating() bool { return e.runningAlone || len(e.hand.isolated) > 0 }
+
+// needsPoolIdle reports whether the pool's other workers must start nothing, as
+// their handlers could kill the process too.
+func (e *engine) needsPoolIdle() bool {
+	return e.runningAlone || (e.isolating() && e.mayStart() && e.slots > e.hand.stuckSlots)
+}

@@ -69,13 +69,14 @@ func (e *engine) tellPool() {
 		demand = min(demand, e.busySlots()+1) // the rest wait for the limit, not for slots
 	}
 	e.member.want(min(demand, e.ownSlots()), e.slots)
+	e.member.reserve(e.needsPoolIdle(), e.hand.stuckSlots)
 }
 
 // dispatch fills the free slots.
 func (e *engine) dispatch() {
 	for e.busySlots() < e.slots && e.mayStart() {
 		d := e.nextToRun()
-		if d == nil || !e.withinRate() || (e.member != nil && !e.member.acquire()) {
+		if d == nil || !e.withinRate() || (e.member != nil && !e.member.acquire(d.runsAlone)) {
 			return
 		}
 		if e.limiter != nil {
@@ -86,14 +87,17 @@ func (e *engine) dispatch() {
 }
 
 func (e *engine) nextToRun() *delivery {
-	if e.isolating() {
-		if e.runningAlone || e.hand.count[running] > e.hand.stuck {
-			return nil
+	if !e.isolating() {
+		d, _ := e.lanes.Next(e.now, e.isDue)
+		if d == nil || !d.runsAlone {
+			return d
 		}
-		return e.hand.isolated[0]
+		e.hand.move(d, isolated) // it was held, and its trial is due
 	}
-	d, _ := e.lanes.Next(e.now, e.isDue)
-	return d
+	if e.runningAlone || e.hand.count[running] > e.hand.stuck {
+		return nil
+	}
+	return e.hand.isolated[0]
 }
 
 func (e *engine) withinRate() bool {
@@ -111,7 +115,7 @@ func (e *engine) withinRate() bool {
 func (e *engine) launch(d *delivery) {
 	from := d.place
 	j := e.newJob(d)
-	j.call = e.lanes.Start(d.lane, from == held, d.refusals == 0)
+	j.call = e.lanes.Start(d.lane, from == held || (j.alone && d.failure != nil), d.refusals == 0)
 	e.runningAlone = j.alone
 	if e.Batch.Size > 0 {
 		e.launchBatch(j, from)
@@ -126,7 +130,7 @@ func (e *engine) launch(d *delivery) {
 
 // newJob marks d as running.
 func (e *engine) newJob(d *delivery) *job {
-	d.job = &job{delivery: d, message: d.Message, runner: e.runner, alone: d.place == isolated, rerun: d.failure != nil}
+	d.job = &job{delivery: d, message: d.Message, runner: e.runner, alone: d.runsAlone}
 	d.started, d.deadline = e.now, e.now.Add(e.Timeout)
 	e.hand.move(d, running)
 	e.tellOperators(d, evidence.Pending, "")
@@ -177,6 +181,7 @@ func (e *engine) watchHandlers() {
 		if e.now.Sub(d.deadline) >= stuckAfter {
 			d.stuck = true
 			e.hand.stuck++
+			e.runningAlone = e.runningAlone && !d.job.alone // or nothing would ever run again
 			if d.job.sharesSlot {
 				continue
 			}

@@ -43,12 +43,14 @@ type delivery struct {
 	failure       *attempt  // its last failure, if it is to be run again
 	notBefore     time.Time // held: its Retry-After; resting, delayed: when to resume
 	resume        func()    // resting, delayed
+	stuckSteps    []string  // reported on this receive
 	postponements int
 	refusals      int
 	strikes       int     // refusals that the load does not explain
 	evidence      float64 // against it, from those
 	proof         float64 // the part of that which a crowded downstream cannot explain
-	runsAlone     bool
+	runsAlone     bool    // it may crash the process
+	unbatched     bool    // every batch that it was in was refused, so it gets calls of its own
 }
 
 // hand is the messages that a worker has received and not yet deleted or given back.
@@ -132,6 +134,19 @@ func (h *hand) kept() int {
 		}
 	}
 	return kept
+}
+
+// behindKept counts the messages that follow a kept one in its FIFO group.
+func (h *hand) behindKept() (count int) {
+	if h.count[following] == 0 {
+		return 0
+	}
+	for _, group := range h.groups {
+		if group[0].isKept() {
+			count += len(group) - 1
+		}
+	}
+	return count
 }
 
 // isKept reports whether kept counts d.

@@ -111,7 +111,7 @@ func (e *engine) resumeHeld() {
 
 // keepsTooMuch always allows one message, as there may be no other to try.
 func (e *engine) keepsTooMuch() bool {
-	kept := e.hand.kept()
+	kept := e.hand.kept() + e.hand.behindKept()
 	if e.breaker.Tripped() {
 		return e.hand.count[held] > e.capacity(e.Concurrency)+heldBeyondSlots || kept > e.mostKept() || (kept > 1 && e.hand.bytes > e.MaxBytes)
 	}
@@ -124,7 +124,7 @@ func (e *engine) mostKept() int { return maxKept + e.Batch.Size*e.Concurrency }
 
 func (e *engine) keptBytes() (bytes int) {
 	for _, d := range e.hand.all {
-		if d.isKept() {
+		if d.isKept() || (d.place == following && e.hand.groups[d.GroupID][0].isKept()) {
 			bytes += d.bytes
 		}
 	}

@@ -31,7 +31,6 @@ type job struct {
 	message  Message
 	call     lanes.Call
 	alone    bool // no other handler runs beside it
-	rerun    bool // it has failed before in this receive
 
 	runner     *runner
 	batch      *batch                 // nil unless Config.Batch is set

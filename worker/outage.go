@@ -39,6 +39,9 @@ func (e *engine) noteFailure(j *job, a *attempt) (inOutage bool) {
 		e.memory.note(d.ID, h)
 	}
 	if j.counted {
+		if a.Refused {
+			e.shareEvidence(j.batch, d)
+		}
 		return e.lanes.Down(d.lane)
 	}
 	if e.failingSince.IsZero() {
@@ -53,7 +56,12 @@ func (e *engine) noteFailure(j *job, a *attempt) (inOutage bool) {
 		},
 		Took: a.duration, TimedOut: a.TimedOut, EndpointDown: j.unhealthy || borrowed, Evidence: d.evidence, Stuck: e.hand.stuckSlots,
 	}, e.now)
-	e.addEvidence(d, evidence)
+	if j.batch == nil {
+		e.addEvidence(d, evidence)
+	} else {
+		j.batch.evidence = evidence
+		e.shareEvidence(j.batch, d)
+	}
 	if opened.Worker {
 		e.outage = outage{began: e.now, opened: a.event(d, EventBreakerOpened), refused: a.Refused, borrowed: borrowed}
 		e.endpoint.down.Store(true)

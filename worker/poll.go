@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -71,7 +72,7 @@ func pollBackoff(failures int) time.Duration {
 
 // poll opens as many polls as there is room for.
 func (e *engine) poll() {
-	if e.stop.begun || e.paused() || e.whyClosed() != "" || !e.makeRoom() || e.intakeBlocked() {
+	if e.whyClosed() != "" || !e.makeRoom() || e.intakeBlocked() {
 		return
 	}
 	if e.now.Before(e.polls.notBefore) {
@@ -99,8 +100,12 @@ func (e *engine) poll() {
 }
 
 // whyClosed is the reason why the worker has been told to take no messages, or "".
-// It goes on with those that it has.
-func (e *engine) whyClosed() string { return e.gate.Reason() }
+func (e *engine) whyClosed() string {
+	if e.stop.begun {
+		return "stopping"
+	}
+	return cmp.Or(e.pause.reason, e.gate.Reason())
+}
 
 func (e *engine) intakeBlocked() bool {
 	unfinished := e.book.Len() - len(e.hand.all) + e.hand.count[delayed]
@@ -109,7 +114,7 @@ func (e *engine) intakeBlocked() bool {
 
 func (e *engine) need() intake.Need {
 	inLine := e.waitingForSlots()
-	waiting := inLine + e.hand.count[following]
+	waiting := inLine + e.hand.count[following] - e.hand.behindKept()
 	need := intake.Need{Bytes: e.MaxBytes - e.hand.bytes}
 	if e.aside.on {
 		need.Room = e.asideRoom()

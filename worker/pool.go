@@ -55,6 +55,8 @@ type member struct {
 	running  int
 	entitled int     // its demand, cut to its allowance
 	used     float64 // slot-seconds, divided by its weight
+	reserved bool    // it has a message to run with no other beside it
+	stuck    int     // of running, those that may never end
 }
 
 func (p *Pool) join(share Share) *member {
@@ -88,6 +90,16 @@ func (m *member) want(demand, allowed int) {
 		}
 	}
 	m.demand, m.entitled = demand, min(demand, allowed)
+}
+
+// reserve notes whether m needs the others to start nothing.
+func (m *member) reserve(reserved bool, stuck int) {
+	m.Pool.mu.Lock()
+	defer m.Pool.mu.Unlock()
+	if reserved != m.reserved || stuck != m.stuck {
+		m.wakeOthers()
+	}
+	m.reserved, m.stuck = reserved, stuck
 }
 
 // allowance is how many slots m may fill: the share that it would get with a
@@ -135,14 +147,20 @@ func (m *member) divide(slots int, peers []*member) int {
 
 // acquire takes a slot if m may. Allowances are rounded up and so overlap: the
 // last slots go to whoever has had least, which evens fractions out over time.
-func (m *member) acquire() bool {
+// A slot for a message that runs alone is given only when no other is in use.
+func (m *member) acquire(alone bool) bool {
 	p := m.Pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.account()
 	free := p.size - p.running
+	m.reserved = m.reserved || alone
 	for _, other := range p.members {
-		if other.Priority > m.Priority || (other.Priority == m.Priority && other.used < m.used) {
+		switch {
+		case alone && other.running > other.stuck, !alone && other.reserved && other != m:
+			return false
+		case alone:
+		case other.Priority > m.Priority || (other.Priority == m.Priority && other.used < m.used):
 			free -= max(0, other.entitled-other.running)
 		}
 	}

@@ -84,7 +84,7 @@ func (r *records) of(m *Message, a *attempt) failure.Record {
 		MessageID: m.ID, Queue: m.Queue, SentAt: m.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.skip,
 		Attempts: []failure.Attempt{{
 			Time: a.at.UTC(), ReceiveCount: m.ReceiveCount,
-			Class: a.Class, Cause: a.Cause, Phase: string(a.phase), Step: a.Step,
+			Class: a.Class, Cause: a.Cause, Phase: string(a.phase), Held: a.held, Step: a.Step,
 			Error: a.Err.Error(), Detail: a.Detail, Host: r.host, LogRef: a.ref,
 			TraceID: cmp.Or(a.TraceID, failure.TraceID(m.Attributes["traceparent"].Value, m.TraceHeader)),
 		}},

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,12 +61,15 @@ func (e *engine) reportFailure(d *delivery, a *attempt, written func()) {
 	e.emit(a.event(d, EventFailed))
 	e.tellOperatorsOfFailure(d, a)
 	for _, stuck := range a.Stuck {
+		if slices.Contains(d.stuckSteps, stuck.Step) {
+			continue
+		}
+		d.stuckSteps = append(d.stuckSteps, stuck.Step)
 		e.log.Error("a step could not be undone, and needs a person", "message_id", d.ID, "step", stuck.Step, "error", stuck.Err, "log_ref", a.ref)
 		event := a.event(d, EventUndoFailed)
 		event.Step, event.Error = stuck.Step, stuck.Err.Error()
 		e.emit(event)
 	}
-	a.Stuck = nil
 	if !a.repeat {
 		e.record(d, a, written)
 	}

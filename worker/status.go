@@ -84,13 +84,13 @@ func (e *engine) status() Status {
 	}
 	switch {
 	case e.stop.begun:
-		s.WhyNotReady = "stopping"
+		s.WhyNotReady = e.whyClosed()
 	case s.WhyStalled != "":
 		s.WhyNotReady = s.WhyStalled
 	case e.polls.key > 0:
 		s.WhyNotReady = "cannot decrypt the queue's messages: " + keyAdvice
 	case e.paused():
-		s.WhyNotReady = e.pause.reason
+		s.WhyNotReady = e.whyClosed()
 	case e.aside.on:
 		s.WhyNotReady = "this worker's handler is failing, so it is leaving the queue to the others"
 	case e.outage.reason != "":

@@ -46,6 +46,7 @@ type Attempt struct {
 	Class        string    `json:"class"`
 	Cause        string    `json:"cause"`
 	Phase        string    `json:"phase"`
+	Held         bool      `json:"held,omitempty"` // the message was kept, to be run again on the same receive
 	Step         string    `json:"step,omitempty"`
 	Error        string    `json:"error"`
 	Detail       string    `json:"detail,omitempty"`

@@ -69,3 +69,15 @@ func TestUndoThatIsAlwaysRefusedStillReachesAPerson(t *testing.T) {
 		want(t, "alerts", r.alerts(), "a: busy")
 	})
 }
+
+func TestStuckStepIsReportedOnceWhileAnotherUndoIsRefusedOnTheLastReceive(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.fail("a", slices.Repeat([]error{errBusy}, maxReceives-1)...)
+		r.fail("c", errDeclined)
+		r.fail("-b", worker.Permanent(errBusy))
+		r.fail("-a", slices.Repeat([]error{worker.Throttled(errBusy, time.Second)}, 5)...)
+		r.deliver(body)
+		r.wantEnd("stuck: undone stuck failed", 1)
+		want(t, "alerts", r.alerts(), "b: busy")
+	})
+}
