@@ -10,13 +10,14 @@ import (
 
 // fate is what has happened to a message so far.
 type fate struct {
-	runs      map[*process]context.Context // under way
-	started   int
-	succeeded bool
-	failures  int
-	refusals  int
-	deadAt    time.Duration // zero until it is seen in the dead-letter queue
-	condemned []*process
+	runs        map[*process]context.Context // under way
+	started     int
+	succeeded   bool
+	failures    int
+	refusals    int
+	succeededAt time.Duration
+	deadAt      time.Duration // zero until it is seen in the dead-letter queue
+	condemned   []*process
 }
 
 // busy reports whether a handler is at work on the message with good right.
@@ -92,7 +93,7 @@ func (w *world) end(p *process, n int, err error) {
 	switch {
 	case p.crashed.Load():
 	case err == nil:
-		f.succeeded = true
+		f.succeeded, f.succeededAt = true, w.now()
 	case errors.Is(err, errRefused):
 		f.refusals++
 	case errors.Is(err, errMalformed):
@@ -140,6 +141,9 @@ func (w *world) checkEnd() {
 		f, dead := &w.fates[n], w.deadLettered(n)
 		if !f.succeeded && !dead {
 			w.t.Errorf("message %d was deleted unhandled", n)
+		}
+		if w.doneBy > 0 && (dead || f.succeededAt > w.doneBy) {
+			w.t.Errorf("message %d was not done within %v of its tenant's recovery", n, w.doneBy-w.refusing.to)
 		}
 		// A stop may release a message, and a FIFO batch may drag it along;
 		// otherwise only its own failures can spend its receives.

@@ -68,6 +68,9 @@ type scenario struct {
 	rough    bool
 	blackout period
 	crashes  bool // a killer is the only trouble
+
+	// doneBy, if set, is when every message must have succeeded.
+	doneBy time.Duration
 }
 
 func pick[T any](dice *rand.Rand, choices ...T) T { return choices[dice.IntN(len(choices))] }
@@ -77,8 +80,11 @@ func upTo(dice *rand.Rand, d time.Duration) time.Duration {
 }
 
 func newScenario(dice *rand.Rand) scenario {
-	if dice.IntN(20) == 0 {
+	switch dice.IntN(20) {
+	case 0:
 		return crashScenario(dice)
+	case 1:
+		return tenantScenario(dice)
 	}
 	s := scenario{
 		fifo:        dice.IntN(3) == 0,
@@ -147,6 +153,20 @@ func crashScenario(dice *rand.Rand) scenario {
 		s.messages = append(s.messages, message{duration: upTo(dice, 15*time.Second)})
 	}
 	s.messages[dice.IntN(len(s.messages))].nature = killer
+	return s
+}
+
+// tenantScenario is a calm queue with one tenant that is refused for less than a hold.
+func tenantScenario(dice *rand.Rand) scenario {
+	s := scenario{
+		store: dice.IntN(2) == 0, visibility: 30 * time.Second, maxReceives: pick(dice, 1, 3), latency: 20 * time.Millisecond,
+		workers: 1, concurrency: pick(dice, 3, 10, 25), capacity: 1000,
+		refusing: period{to: upTo(dice, maxHold/2)}, sickWorker: -1, tenantsKnown: true,
+	}
+	s.doneBy = s.refusing.to + 45*time.Second // the longest cool-down, and a slow start
+	for range 30 + dice.IntN(30) {
+		s.messages = append(s.messages, message{tenant: dice.IntN(3), duration: upTo(dice, 100*time.Millisecond)})
+	}
 	return s
 }
 
