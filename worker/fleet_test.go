@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
@@ -71,7 +70,7 @@ func TestSickWorkerStepsAside(t *testing.T) {
 }
 
 func TestOutageOfTheWholeFleetMakesNobodyStepAside(t *testing.T) {
-	withRig(t, three, func(t *testing.T, r *rig) {
+	withRig(t, fewHeartbeats, func(t *testing.T, r *rig) {
 		r.SendN(1500)
 		config := worker.Config{Store: memory.New(), Handler: func(ctx context.Context, m *worker.Message) error {
 			if r.elapsed() < 20*time.Second {
@@ -117,18 +116,7 @@ func TestMessageThatCrashesTheProcessTakesNoOtherWithIt(t *testing.T) {
 			r.sendMany(9-position, "after")
 			store := memory.New()
 			for deaths := 0; r.Len() > 0 && deaths < 10; deaths++ {
-				config := r.env.AWSConfig()
-				life := &mortal{HTTPClient: config.HTTPClient, Store: store}
-				config.HTTPClient = life
-				p := r.startOn(sqs.NewFromConfig(config), worker.Config{Store: life, Handler: func(ctx context.Context, m *worker.Message) error {
-					if is(m, "killer") {
-						time.Sleep(time.Second)
-						life.dead.Store(true)
-					}
-					return toil(ctx, 5*time.Second)
-				}})
-				r.await(5*time.Minute, "a death or the end", func() bool { return life.dead.Load() || r.Len() == 0 })
-				_ = p.stop()
+				r.liveUntilKilled(store, worker.Config{Handler: takes(0)}, func() bool { return r.Len() == 0 }, r.URL)
 			}
 			want(t, "dead letters", fmt.Sprint(r.DLQ.Bodies()), "[killer]")
 			key := failure.Key(r.DLQ.Messages()[0].ID)

@@ -100,11 +100,11 @@ func TestRateLimitPacesCallsAndIntake(t *testing.T) {
 }
 
 // sharing starts a worker for each share, on queues with a backlog, and counts their calls.
-func (r *rig) sharing(handlers []worker.Handler, shares ...worker.Share) []atomic.Int64 {
+func (r *rig) sharing(backlog int, handlers []worker.Handler, shares ...worker.Share) []atomic.Int64 {
 	calls := make([]atomic.Int64, len(shares))
 	for i, share := range shares {
 		queue := r.env.Queue(fmt.Sprint("shared-", i), emulatortest.QueueOptions{MaxReceives: 5})
-		queue.SendN(5000)
+		queue.SendN(backlog)
 		r.start(worker.Config{QueueURL: queue.URL, Share: share, Handler: func(ctx context.Context, m *worker.Message) error {
 			calls[i].Add(1)
 			return handlers[i](ctx, m)
@@ -124,7 +124,7 @@ func TestPoolDividesSlotsByWeight(t *testing.T) {
 					defer running.Add(-1)
 					return toil(ctx, duration)
 				}
-				calls := r.sharing([]worker.Handler{handler, handler}, worker.Share{Pool: pool, Weight: 3}, worker.Share{Pool: pool, Weight: 1})
+				calls := r.sharing(200*size, []worker.Handler{handler, handler}, worker.Share{Pool: pool, Weight: 3}, worker.Share{Pool: pool, Weight: 1})
 				time.Sleep(200 * duration)
 				heavy, light := float64(calls[0].Load()), float64(calls[1].Load())
 				what := fmt.Sprintf("%d slots, %v handlers: ", size, duration)
@@ -139,7 +139,7 @@ func TestPoolDividesSlotsByWeight(t *testing.T) {
 func TestHigherPriorityIsServedFirst(t *testing.T) {
 	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 		pool, handler := worker.NewPool(10), takes(100*time.Millisecond)
-		calls := r.sharing([]worker.Handler{handler, handler}, worker.Share{Pool: pool}, worker.Share{Pool: pool, Priority: 1})
+		calls := r.sharing(5000, []worker.Handler{handler, handler}, worker.Share{Pool: pool}, worker.Share{Pool: pool, Priority: 1})
 		r.await(time.Minute, "urgent queue nearly done", func() bool { return calls[1].Load() > 4900 })
 		wantAtMost(t, "calls of the other meanwhile", calls[0].Load(), 20)
 		r.await(time.Minute, "other queue done", func() bool { return calls[0].Load() == 5000 })
@@ -149,7 +149,7 @@ func TestHigherPriorityIsServedFirst(t *testing.T) {
 func TestOneQueuesOutageLeavesItsSlotsToTheOthers(t *testing.T) {
 	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 		pool := worker.NewPool(10)
-		calls := r.sharing([]worker.Handler{fails(errBusy), takes(100 * time.Millisecond)}, worker.Share{Pool: pool, Priority: 1}, worker.Share{Pool: pool})
+		calls := r.sharing(5000, []worker.Handler{fails(errBusy), takes(100 * time.Millisecond)}, worker.Share{Pool: pool, Priority: 1}, worker.Share{Pool: pool})
 		time.Sleep(20 * time.Second)
 		wantAtLeast(t, "calls of the healthy queue, of an ideal 2,000", calls[1].Load(), 1700)
 	})
@@ -158,7 +158,7 @@ func TestOneQueuesOutageLeavesItsSlotsToTheOthers(t *testing.T) {
 func TestHigherPriorityKeepsItsSlotsWhileItsPollersGrow(t *testing.T) {
 	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 		pool, handler := worker.NewPool(40), takes(time.Second)
-		calls := r.sharing([]worker.Handler{handler, handler}, worker.Share{Pool: pool, Priority: 1}, worker.Share{Pool: pool})
+		calls := r.sharing(5000, []worker.Handler{handler, handler}, worker.Share{Pool: pool, Priority: 1}, worker.Share{Pool: pool})
 		time.Sleep(30 * time.Second)
 		wantAtMost(t, "calls of the other, from its first poll", calls[1].Load(), 10)
 	})

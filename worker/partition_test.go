@@ -80,7 +80,7 @@ func TestRefusedTenantWithNoKeyIsNotDeadLettered(t *testing.T) {
 }
 
 func TestLargeTenantIsParkedAndCalledBack(t *testing.T) {
-	withRig(t, three, func(t *testing.T, r *rig) {
+	withRig(t, fewHeartbeats, func(t *testing.T, r *rig) {
 		messages := *tenantMessages
 		r.sendTenants(messages, true)
 		var others atomic.Int64
@@ -118,7 +118,7 @@ func TestThrottledTenantKeepsItsReceives(t *testing.T) {
 }
 
 func TestOutageOfManyTenantsIsTheWorkers(t *testing.T) {
-	withRig(t, three, func(t *testing.T, r *rig) {
+	withRig(t, fewHeartbeats, func(t *testing.T, r *rig) {
 		for i := range 3000 {
 			r.SendMessages(emulator.Message{Body: strconv.Itoa(i), GroupID: strconv.Itoa(i % 1500)})
 		}

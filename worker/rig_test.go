@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,12 @@ var (
 	errUnauthorized = &failure.Note{Err: errors.New("answered 401"), Class: "permanent", Cause: "http-401", Deployment: true}
 	errMalformed    = worker.WithCause(worker.Permanent(errors.New("answered 400")), "http-400")
 )
+
+// These tests make much garbage and keep little, so collecting less often saves time.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400)
+	m.Run()
+}
 
 // rig is a queue on virtual time, and a note of all that its workers did.
 type rig struct {
@@ -79,7 +86,9 @@ func (p *process) stop() error {
 	return p.wait()
 }
 
-func (r *rig) start(config worker.Config) *process { return r.startOn(r.env.SQS, config) }
+func (r *rig) start(config worker.Config) *process {
+	return r.startOn(sqs.NewFromConfig(r.env.Unsigned()), config)
+}
 
 func (r *rig) startOn(client *sqs.Client, config worker.Config) *process {
 	r.t.Helper()

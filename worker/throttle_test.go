@@ -21,6 +21,8 @@ import (
 var (
 	errRefused = worker.WithCause(worker.Throttled(errors.New("answered 503"), 0), "http-503")
 	three      = queueShape{maxReceives: 3}
+	// fewHeartbeats is for tests that hold many messages for long, and are not about leases.
+	fewHeartbeats = queueShape{maxReceives: 3, visibility: 5 * time.Minute}
 )
 
 // api takes so many calls at once, and refuses the rest.
@@ -95,7 +97,7 @@ func TestFleetSharesALimitedHandler(t *testing.T) {
 		store         bool
 	}{{1, 60, false}, {4, 60, false}, {4, 60, true}, {4, 200, false}, {4, 200, true}} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
-			withRig(t, queueShape{maxReceives: 3, visibility: 5 * time.Minute}, func(_ *testing.T, r *rig) {
+			withRig(t, fewHeartbeats, func(_ *testing.T, r *rig) {
 				r.SendN(c.jobs)
 				a := newAPI(3, time.Minute)
 				config := worker.Config{Handler: a.handle}
@@ -137,7 +139,7 @@ func TestCallsPerMinuteLimitDeadLettersNothing(t *testing.T) {
 		takes, retryAfter time.Duration
 	}{{3, 200, time.Second, 0}, {3, 200, time.Second, 20 * time.Second}, {600, 1000, 10 * time.Millisecond, 0}, {20, 300, 30 * time.Second, 0}} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
-			withRig(t, three, func(t *testing.T, r *rig) {
+			withRig(t, fewHeartbeats, func(t *testing.T, r *rig) {
 				r.SendN(c.jobs)
 				tokens := rate.NewLimiter(rate.Limit(c.perMinute)/60, 3)
 				r.start(worker.Config{Concurrency: 50, Handler: func(ctx context.Context, _ *worker.Message) error {
@@ -214,7 +216,7 @@ func TestQuietQueueOutlastsRefusals(t *testing.T) {
 }
 
 func TestOutageOfRefusalsOpensTheBreakerAndHidesLittle(t *testing.T) {
-	withRig(t, three, func(t *testing.T, r *rig) {
+	withRig(t, fewHeartbeats, func(t *testing.T, r *rig) {
 		r.SendN(2000)
 		p := r.start(worker.Config{Handler: r.outUntil(40*time.Minute, errRefused)})
 		time.Sleep(14 * time.Minute)

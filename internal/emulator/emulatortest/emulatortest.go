@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/internal/emulator"
@@ -40,6 +41,14 @@ func Start(t TB, opts emulator.Options) *Env {
 	emu := emulator.New(opts)
 	t.Cleanup(emu.Close)
 	return &Env{Emulator: emu, SQS: sqs.NewFromConfig(emu.AWSConfig()), t: t}
+}
+
+// Unsigned returns a configuration whose clients sign nothing, for a test that
+// makes very many calls.
+func (e *Env) Unsigned() aws.Config {
+	config := e.AWSConfig()
+	config.Credentials = aws.AnonymousCredentials{}
+	return config
 }
 
 // Listen also serves the emulator on a loopback port and returns its URL, for

@@ -72,7 +72,7 @@ func (w *world) restart(place int, crash bool) {
 }
 
 func (w *world) startProcess(place int) *process {
-	config := w.env.AWSConfig()
+	config := w.env.Unsigned()
 	p := &process{Store: w.records, place: place, next: config.HTTPClient}
 	var store worker.Store
 	if w.store {

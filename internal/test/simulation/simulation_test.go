@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -23,6 +24,12 @@ var (
 	firstSeed = flag.Uint64("first-seed", 1, "the seed to begin with")
 	seeds     = flag.Uint64("seeds", 200, "how many seeds to run")
 )
+
+// These tests make much garbage and keep little, so collecting less often saves time.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400)
+	m.Run()
+}
 
 // patience is far more than any scenario needs.
 const patience = 4 * time.Hour
