@@ -66,6 +66,24 @@ func TestSickTenantHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestTenantThatIsSlowToRefuseHoldsUpNoOther(t *testing.T) {
+	withRig(t, three, func(t *testing.T, r *rig) {
+		r.sendTenants(1000, true)
+		var others atomic.Int64
+		handle := r.tenantOutUntil(20*time.Second, errRefused, &others)
+		r.start(worker.Config{Concurrency: 20, Handler: func(ctx context.Context, m *worker.Message) error {
+			if is(m, "t0") {
+				time.Sleep(300 * time.Millisecond)
+			}
+			return handle(ctx, m)
+		}})
+		r.await(5*time.Second, "the others done", func() bool { return others.Load() == 800 })
+		t.Logf("the others are done after %v", r.elapsed())
+		r.awaitEmpty(time.Minute)
+		want(t, "dead letters", r.DLQ.Len(), 0)
+	})
+}
+
 func TestRefusedTenantWithNoKeyIsNotDeadLettered(t *testing.T) {
 	withRig(t, three, func(t *testing.T, r *rig) {
 		r.sendTenants(2000, false)

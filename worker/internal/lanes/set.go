@@ -165,6 +165,9 @@ func (s *Set[T]) Waiting(now time.Time) (count int) {
 			if handlerTime := l.limit.HandlerTime(); handlerTime > 0 {
 				aside = max(aside, slots*int(min(s.settings.MaxHold/3/handlerTime, maxBacklog)))
 			}
+			if l.limit.Stopped() && l.running == 0 {
+				aside = maxBacklog // it may be down, which its breaker takes several waits to learn
+			}
 			waiting = max(min(waiting, slots-l.running), waiting-min(aside, maxBacklog), 0)
 		}
 		count += waiting

@@ -75,6 +75,9 @@ func (a *Adaptive) HandlerTime() time.Duration { return a.handlerTime }
 // Full reports whether the downstream is known to take no more.
 func (a *Adaptive) Full() bool { return a.full }
 
+// Stopped reports whether even a lone call was refused, so that none may start for now.
+func (a *Adaptive) Stopped() bool { return a.limit == 0 }
+
 // Allows reports whether one more call may start.
 func (a *Adaptive) Allows(running int, now time.Time) bool {
 	return running < a.limit && !now.Before(a.yieldUntil)
