@@ -52,6 +52,19 @@ queues:
 	})
 }
 
+func TestQueuesThatShareADLQCannotNameTwoTopics(t *testing.T) {
+	const settings = "alarms: {topic: on-call}\nqueues: [orders, {queue: reports, alarms: {topic: data-team}}]"
+	inEmptyAccount(t, settings, func(t *testing.T, emu *emulatortest.Env, sh *shell) {
+		sh.run("setup", "--dlq", "dead").wantCode(exitUsage).wantStderr("orders and reports share", "on-call and data-team")
+		sh.ok("setup", "--dlq", "dead", "--no-alarms")
+		// Now only their redrive policies say that they share it.
+		sh.run("alarms", "apply").wantCode(exitUsage).wantStderr("dead-letter queue dead")
+		if all, err := cwclient.Alarms(t.Context(), cwclient.New(emu.AWSConfig())); err != nil || len(all) > 0 {
+			t.Errorf("%d alarms were made (%v)", len(all), err)
+		}
+	})
+}
+
 func TestADurationFlagThatMayMeanMonthsIsWarnedOf(t *testing.T) {
 	inEmptyAccount(t, "queue: jobs", func(_ *testing.T, _ *emulatortest.Env, sh *shell) {
 		sh.ok("setup")

@@ -3,8 +3,10 @@ package ops
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/sqsward/sqsward/alarms"
+	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/plan"
@@ -31,9 +33,35 @@ func (o *Ops) ApplyAlarms(ctx context.Context, dryRun bool, _ Hooks) ([]plan.Cha
 	if err := o.checkSubscribers(true); err != nil {
 		return nil, err
 	}
+	if err := o.checkTopics(ctx); err != nil {
+		return nil, err
+	}
 	return o.eachWatched(ctx, dryRun, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
 		return applyAlarms(ctx, t, w)
 	})
+}
+
+// checkTopics refuses queues that share a dead-letter queue and name different topics.
+// Its alarms notify one topic, so each queue would take them from the one before.
+func (o *Ops) checkTopics(ctx context.Context) (conflict error) {
+	if !slices.ContainsFunc(o.cfg.Queues, func(q config.Queue) bool { return o.cfg.AlarmsOf(q).Topic != o.cfg.Alarms.Topic }) {
+		return nil
+	}
+	first := map[[2]string]alarms.Config{}
+	// A queue that cannot be read is reported by the work that follows.
+	_, _ = o.eachWatched(ctx, true, func(t *target.Queue, w provision.Watched) ([]plan.Change, error) {
+		dlq := [2]string{t.AWS.Region, w.DLQ}
+		switch other, shared := first[dlq]; {
+		case w.Topic == "": // it keeps whatever topic the alarms have
+		case !shared:
+			first[dlq] = w.Config
+		case other.TopicName() != w.TopicName():
+			conflict = problem.Invalidf("%s and %s share the dead-letter queue %s, whose alarms cannot notify both %s and %s: give them one alarms.topic, or each its own dead-letter queue",
+				other.Queue, w.Queue, w.DLQ, other.TopicName(), w.TopicName())
+		}
+		return nil, nil
+	})
+	return conflict
 }
 
 // ownersAlarms is why no alarm here can watch a queue of another account.

@@ -21,6 +21,11 @@ func (o *Ops) Setup(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, e
 	if err := o.checkSubscribers(o.cfg.Setup.Alarms); err != nil {
 		return nil, err
 	}
+	if o.cfg.Setup.Alarms {
+		if err := o.checkTopics(ctx); err != nil {
+			return nil, err
+		}
+	}
 	options := provision.Options{DryRun: dryRun, Confirm: func(loss string) error { return h.confirm(ctx, loss+" Go on?") }}
 	changes, err := o.changeEach(ctx, dryRun, func(t *target.Queue, spec provision.Spec) ([]plan.Change, error) {
 		if !o.cfg.Setup.Alarms {
