@@ -66,7 +66,7 @@ func TestStatusOfAllPutsTroubleFirstAndReceivesNothing(t *testing.T) {
 			"jobs 0 0 jobs-dlq 0 UNWATCHED ?",
 			"app-mail 2 0 app-mail-dlq 0 watched ?",
 		).wantStdout("With dead letters: 2. Start with: sqsward dlq summary --queue app-pay\n")
-		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 watched ?")
+		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 watched ?").wantStdout("1 queue in us-east-1 with the prefix app-m.")
 		sh.ok("status", "--prefix", "app-pay-").wantRows("app-pay-dlq - - itself 12 UNWATCHED -")
 		var none ops.Account
 		sh.ok("status", "--prefix", "App", "--json").wantStderr("No queue in us-east-1 starts with App").decode(&none)

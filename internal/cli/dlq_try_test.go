@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/sqsward/sqsward/internal/ops"
@@ -47,5 +48,15 @@ func TestTryShowsTheAnswerOfAnEndpoint(t *testing.T) {
 	inTriageScene(t, "jobs", func(_ *testing.T, s *triageScene) {
 		s.fail("timeout", "an order")
 		s.run("dlq", "try", "--http", server.URL, "--header", "X-Mine: !").wantCode(exitTrouble).wantStdout("http-500", "transient", "| no rate for jobs!")
+	})
+}
+
+func TestTrySaysWhenTheHandlerGetsARecordAndNotItsEvent(t *testing.T) {
+	inTriageScene(t, "jobs", func(t *testing.T, s *triageScene) {
+		s.jobs.DLQ.SendMessages(lambdaRecord(`"requestPayload":{"n":1}`))
+		s.ok("dlq", "try", "--", "cat").wantStdout("requestContext").wantStderr("the whole record", "--payload")
+		if got := s.ok("dlq", "try", "--payload", "--", "cat"); !strings.HasPrefix(got.stdout, `{"n":1}`) || got.stderr != "" {
+			t.Errorf("got %s and %s", got.stdout, got.stderr)
+		}
 	})
 }

@@ -110,7 +110,11 @@ func accountCells(account ops.Account, row ops.QueueRow) []string {
 func (a *app) accountFacts(account ops.Account) string {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintln(&text, termtext.Line(fmt.Sprintf(format, args...))) }
-	line("%s in %s.", termtext.Plural(len(account.Queues), "queue"), account.Region)
+	where := account.Region
+	if account.Prefix != "" {
+		where += " with the prefix " + account.Prefix
+	}
+	line("%s in %s.", termtext.Plural(len(account.Queues), "queue"), where)
 	for _, advice := range []struct {
 		trouble       ops.Trouble
 		what, command string

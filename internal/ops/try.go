@@ -69,8 +69,11 @@ func (o *Ops) Try(ctx context.Context, r TryRequest, h Hooks, terminal Terminal)
 			return Tried{}, fmt.Errorf("the edit failed: %w", err)
 		}
 	}
-	if r.Payload { // the worker's own settings take off the other envelopes
-		l = l.Open(nil).Letter
+	// The worker's own settings take off the other envelopes.
+	if inner := l.Open(nil); r.Payload {
+		l = inner.Letter
+	} else if inner.Wrapped() {
+		h.warnf("%v", problem.Hintf(problem.UsePayload, "the handler is given the whole record that %s wrote", l.Stated.By))
 	}
 	m := firstDelivery(ctx, queue, l)
 	process := workconfig.Process{Environ: terminal.Environ, Stdout: terminal.Stdout, Stderr: terminal.Stderr, AWS: queue.via.AWS}
