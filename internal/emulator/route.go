@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/sqsward/sqsward/internal/emulator/cloudwatchsim"
 	"github.com/sqsward/sqsward/internal/emulator/wire"
@@ -20,6 +21,15 @@ const (
 )
 
 var sts = wire.QueryService{
+	// Any role can be assumed. The caller keeps its key, and so its policy.
+	"AssumeRole": func(req *wire.Request, _ url.Values) ([]wire.XML, *wire.Error) {
+		return []wire.XML{wire.Element("Credentials",
+			wire.Text("AccessKeyId", req.AccessKeyID),
+			wire.Text("SecretAccessKey", "test"),
+			wire.Text("SessionToken", "test"),
+			wire.Text("Expiration", time.Now().Add(time.Hour).UTC().Format(time.RFC3339)),
+		)}, nil
+	},
 	"GetCallerIdentity": func(req *wire.Request, _ url.Values) ([]wire.XML, *wire.Error) {
 		return []wire.XML{
 			wire.Text("Account", Account),

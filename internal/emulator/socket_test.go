@@ -10,12 +10,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 )
+
+func TestAProfileCanAssumeItsRole(t *testing.T) {
+	cfg := emulatortest.Start(t, emulator.Options{}).AWSConfig()
+	role := must(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), "arn:aws:iam::000000000000:role/oncall").Retrieve(t.Context()))
+	equal(t, "key", role.AccessKeyID, must(cfg.Credentials.Retrieve(t.Context())).AccessKeyID)
+	equal(t, "expired", role.Expired(), false)
+}
 
 func TestOverASocketNamesFollowTheRequest(t *testing.T) {
 	env := emulatortest.Start(t, emulator.Options{})
