@@ -14,6 +14,13 @@ import (
 var errConflict = misdeployed("workflow-conflict", errors.New(
 	"another workflow has used this message's checkpoint, so this one was not run; give this one a Name of its own in its workflow.Config, and redrive the message"))
 
+// work is one workflow on one body. A handler may ask for the same work twice,
+// as a retry loop does, but other work under its key would be skipped as done.
+type work struct {
+	workflow   any
+	bodyDigest string
+}
+
 // checkFit reports why this code cannot go on from the checkpoint.
 func (r *run[S]) checkFit() error {
 	if len(r.Steps) == 0 || r.Status == checkpoint.Undone {
@@ -26,7 +33,9 @@ func (r *run[S]) checkFit() error {
 	names := r.config.names()
 	if r.Status == checkpoint.Done {
 		if !slices.ContainsFunc(stored, func(name string) bool { return slices.Contains(names, name) }) {
-			return errConflict
+			// A deployment may have renamed the steps, and running them again would repeat finished work.
+			r.env.Log.Warn("a workflow is skipped, as one with other steps has finished under its key; if it is a different workflow, give it a Name",
+				"message_id", r.message.ID, "finished_steps", stored, "steps", names)
 		}
 		return nil
 	}

@@ -50,6 +50,46 @@ func TestSecondUnnamedWorkflowFailsAndRunsOnceNamed(t *testing.T) {
 	}
 }
 
+func TestFinishedWorkflowStaysDoneWhenADeploymentRenamesItsSteps(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		older, newer := r.flow("", "a"), r.flow("", "x")
+		r.config.Handler = func(ctx context.Context, m *worker.Message) error {
+			if m.ReceiveCount == 1 {
+				return inTurn(older, func(context.Context, *worker.Message) error { return errBusy })(ctx, m)
+			}
+			return newer(ctx, m)
+		}
+		r.deliver(body)
+		r.wantCalls("a")
+		r.wantEnd("done: done", 0)
+		want(t, "warnings", strings.Count(r.log.String(), "a workflow is skipped"), 1)
+	})
+}
+
+func TestHandlerMayCallItsFinishedWorkflowAgain(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		flow := r.flow("", "a")
+		r.config.Handler = inTurn(flow, flow)
+		r.deliver(body)
+		r.wantCalls("a")
+		r.wantEnd("done: done", 0)
+	})
+}
+
+func TestWorkflowIsNotSkippedForASecondBodyUnderOneKey(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		flow := r.flow("", "a")
+		r.config.Handler = inTurn(flow, func(ctx context.Context, m *worker.Message) error {
+			part := *m
+			part.Body = []byte(`{"note":"another"}`)
+			return flow(ctx, &part)
+		})
+		r.deliver(body)
+		r.wantCalls("a")
+		r.wantDeadLetter("", "workflow-conflict", "a Name of its own")
+	})
+}
+
 func TestAppendedStepRunsInWorkflowsUnderWay(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.fail("b", errUnauthorized, errUnauthorized)

@@ -45,7 +45,7 @@ type Step[S any] struct {
 	// Do does the work. Its changes to state are kept only if it succeeds. A
 	// crash before the checkpoint repeats it, under the same idempotency key. A
 	// permanent failure must mean that it had no effect. After
-	// [worker.Throttled] it is called again without spending an attempt.
+	// [worker.Throttled] a required step is called again without spending an attempt.
 	Do func(ctx context.Context, call *Call, state *S) error
 
 	// Undo, if set, takes Do's work back, given the latest state. It is also
@@ -54,7 +54,8 @@ type Step[S any] struct {
 	// is none.
 	Undo func(ctx context.Context, call *Call, state S) error
 
-	// Optional lets the workflow go on, with no retry, however Do fails.
+	// Optional lets the workflow go on, with no retry, however Do fails, even
+	// if it is throttled.
 	Optional bool
 
 	// Timeout ends the context of Do or Undo. Zero leaves that to
@@ -82,7 +83,7 @@ func New[S any](config Config[S]) (worker.Handler, error) {
 			return misdeployed("no-idempotency-key", errors.New("a workflow must be the handler of a worker that has Idempotency.Key and Store set"))
 		}
 		r := &run[S]{config: config, journal: newJournal(env, m, config.Name)}
-		if !call.Take(r.key) {
+		if !call.Take(r.key, work{&config, r.bodyDigest()}) {
 			return errConflict
 		}
 		err := r.annotate(r.resume(ctx))

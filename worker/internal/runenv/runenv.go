@@ -26,24 +26,25 @@ type Env struct {
 // Run is one call of a handler. It knows which checkpoints the call has used.
 type Run struct {
 	mu   sync.Mutex
-	used map[string]bool
+	used map[string]any // by whom
 }
 
-// Take reports whether a checkpoint is free, and marks it as used.
-func (r *Run) Take(key string) bool {
+// Take gives a checkpoint to user, which must be comparable. It reports false if
+// another has it.
+func (r *Run) Take(key string, user any) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.used[key] {
-		return false
+	if holder, taken := r.used[key]; taken {
+		return holder == user
 	}
 	if r.used == nil {
-		r.used = map[string]bool{}
+		r.used = map[string]any{}
 	}
-	r.used[key] = true
+	r.used[key] = user
 	return true
 }
 
-// Release lets a handler call a workflow again after it has failed.
+// Release frees the checkpoint of a workflow that has failed.
 func (r *Run) Release(key string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
