@@ -36,6 +36,8 @@ type Replay struct {
 
 // Discard describes a discard.
 type Discard struct {
+	// Selection needs a condition or a Limit, except in a dry run. So a list of
+	// ids to which nothing was appended cannot empty the queue.
 	Selection Selection
 	// File is the archive to append to, which `sqsward dlq import` can restore.
 	// Empty means a new file in the working directory.
@@ -106,6 +108,9 @@ func (q *Queue) Discard(ctx context.Context, d Discard) (Outcome, error) {
 	reading, err := d.Selection.reading()
 	if err != nil {
 		return Outcome{}, err
+	}
+	if d.Selection.picksAll() && !d.DryRun {
+		return Outcome{}, errors.New("dlq: the selection has no condition, so nothing was discarded; to discard every dead letter, set its Limit to the most that may go")
 	}
 	var plan letters.Plan
 	result, err := q.ops.Discard(ctx, ops.DiscardRequest{Reading: reading, File: d.File, Reason: d.Reason, DryRun: d.DryRun}, q.noting(&plan))

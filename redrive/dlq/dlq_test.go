@@ -150,9 +150,26 @@ func TestReplayOfUnfixedLettersStopsAtItsCanary(t *testing.T) {
 	})
 }
 
+func TestDiscardByASearchThatFoundNothingDeletesNothing(t *testing.T) {
+	withShop(t, func(t *testing.T, s shop) {
+		var found []string
+		request := dlq.Discard{Selection: dlq.Selection{IDs: found}, File: filepath.Join(t.TempDir(), "gone.jsonl")}
+		outcome, err := s.Discard(t.Context(), request)
+		if err == nil || !strings.Contains(err.Error(), "no condition") || outcome.Done != 0 {
+			t.Fatalf("discarded %d, with the error %v", outcome.Done, err)
+		}
+		request.DryRun = true
+		outcome, err = s.Discard(t.Context(), request)
+		check(t, err)
+		if outcome.Selected == 0 {
+			t.Error("no dead letter is left")
+		}
+	})
+}
+
 func TestDiscardArchivesAndNamesHalfFinishedWorkflows(t *testing.T) {
 	withShop(t, func(t *testing.T, s shop) {
-		outcome, err := s.Discard(t.Context(), dlq.Discard{File: filepath.Join(t.TempDir(), "gone.jsonl"), Reason: "test orders"})
+		outcome, err := s.Discard(t.Context(), dlq.Discard{Selection: dlq.Selection{Limit: 100}, File: filepath.Join(t.TempDir(), "gone.jsonl"), Reason: "test orders"})
 		check(t, err)
 		archive, err := os.ReadFile(outcome.Archive)
 		check(t, err)

@@ -68,10 +68,14 @@ type Selection struct {
 	AllowChained bool
 }
 
+func (s Selection) picksAll() bool {
+	return len(s.Causes)+len(s.IDs)+len(s.Contains) == 0 && s.Since.IsZero() && s.Where == "" && s.Limit == 0
+}
+
 func (s Selection) reading() (ops.Reading, error) {
 	for _, list := range [][]string{s.Causes, s.IDs, s.Contains} {
 		if list != nil && len(list) == 0 {
-			return ops.Reading{}, errors.New("dlq: the selection has an empty list; make it nil to select every dead letter")
+			return ops.Reading{}, errors.New("dlq: the selection has an empty list; make it nil to set no such condition")
 		}
 	}
 	if s.Limit < 0 {
