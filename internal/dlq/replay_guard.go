@@ -153,8 +153,14 @@ func (g *replayGuard) depthOf(ctx context.Context, url string) queueinfo.Depth {
 	return queue.Depth
 }
 
-func (g *replayGuard) observe() evidence.Tally {
+func (g *replayGuard) observe(ctx context.Context) evidence.Tally {
 	tally := g.watch.Tally()
+	if !g.canaryPassed && tally.Seen < g.count() {
+		for url := range g.destinations {
+			depth := g.depthOf(ctx, url)
+			tally.Backlog = tally.Backlog || (depth.Visible > 0 && depth.InFlight > 0)
+		}
+	}
 	g.observedAt = time.Now()
 	g.judge.Observe(time.Since(g.began), tally, g.count())
 	return tally
@@ -163,7 +169,7 @@ func (g *replayGuard) observe() evidence.Tally {
 // await reads the reports until decide has made up its mind.
 func (g *replayGuard) await(ctx context.Context, decide func() evidence.Decision) (evidence.Decision, error) {
 	for {
-		tally := g.observe()
+		tally := g.observe(ctx)
 		if decision := decide(); decision != evidence.Wait {
 			return decision, nil
 		}
@@ -179,7 +185,8 @@ func (g *replayGuard) awaitGoodNews(ctx context.Context) error {
 	if g.watch == nil || g.Tolerance >= 1 || time.Since(g.observedAt) < evidence.ReadInterval {
 		return nil
 	}
-	if g.observe(); !g.judge.Suspect() {
+	g.observe(ctx)
+	if !g.judge.Suspect() {
 		return nil
 	}
 	decision, err := g.await(ctx, g.judge.AfterPause)

@@ -7,6 +7,9 @@ const (
 	reportLag = 3 * time.Second
 	// longestCount bounds the wait for exact numbers once the verdict is certain.
 	longestCount = 10 * time.Second
+	// backlogPatiences bounds the wait behind a backlog that never drains, since
+	// a consumer that does not report may have taken the messages long ago.
+	backlogPatiences = 30
 )
 
 // Tally counts the watched messages by their latest result.
@@ -19,7 +22,10 @@ type Tally struct {
 	Seen      int // all of the above, and those on their first run
 
 	Running int  // in a handler now, other than after a refusal
-	Blocked bool // no worker is taking messages
+	Blocked bool // there are workers, and none is taking messages
+	Taking  bool // some worker is
+	// Backlog means that the destination has messages both waiting and in flight. A watch does not set it.
+	Backlog bool
 }
 
 // Failing is how many failed at their latest attempt.
@@ -54,6 +60,7 @@ type Judge struct {
 	moved     int
 	now       time.Duration
 	changedAt time.Duration
+	queuedAt  time.Duration // when the unseen messages may last have been waiting for their turn
 	bouncedAt time.Duration // zero until too many have failed for good
 	// good is the last tally up to which all was well. Judging what came after by
 	// itself keeps a good start from hiding a bad end.
@@ -67,6 +74,9 @@ func (j *Judge) Observe(at time.Duration, t Tally, moved int) {
 		j.changedAt = at
 	}
 	j.now, j.tally, j.moved = at, t, max(moved, t.Seen)
+	if t.Backlog && t.Taking && t.Seen < j.moved && at-j.changedAt < backlogPatiences*j.Patience {
+		j.queuedAt = at
+	}
 	if float64(j.failingSinceGood()) <= j.Tolerance*float64(t.tried()-j.good.tried()) {
 		j.good = t
 	}
@@ -110,6 +120,8 @@ func (j *Judge) decide(bounced, passed, failing bool) Decision {
 		return Wait
 	case failing:
 		return Failing
+	case j.now-j.queuedAt < j.Patience:
+		return Wait
 	}
 	return Unknown
 }

@@ -118,12 +118,11 @@ func (w *Watch) Tally() Tally {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	tally := w.ledger.tally(func(worker string) bool { return w.workers[worker].alive() })
-	working := false
 	for _, worker := range w.workers {
 		tally.Blocked = tally.Blocked || worker.alive()
-		working = working || (worker.alive() && !worker.blocked)
+		tally.Taking = tally.Taking || (worker.alive() && !worker.blocked)
 	}
-	tally.Blocked = tally.Blocked && !working
+	tally.Blocked = tally.Blocked && !tally.Taking
 	return tally
 }
 

@@ -155,6 +155,7 @@ func New(cfg Config) *Machine {
 func (m *Machine) Next(s Sample) Step {
 	m.raiseMaxMoved(s)
 	m.estimator.record(s)
+	s.Outcomes.Backlog = s.Source.Visible > 0 && s.Source.InFlight > 0
 	m.tally = s.Outcomes
 	m.judge.Observe(s.At, s.Outcomes, m.dueOutcomes())
 	switch m.phase {
@@ -186,6 +187,8 @@ type Status struct {
 	Pending  int // moved, and perhaps still at the destination
 	Rate     int
 	Pause    Pause
+	// OtherFailures means that unrelated dead letters were seen to arrive, so CameBack assumes their pace.
+	OtherFailures bool
 	// ByOutcomes means that the workers' reports, and not the counts, give CameBack and the outcome.
 	ByOutcomes bool
 }
@@ -199,7 +202,7 @@ func (m *Machine) Status() Status {
 	}
 	status := Status{
 		Total: e.counted, Vanished: e.vanished, Moved: e.now.moved, CameBack: round(cameBack),
-		Pending: e.pending(), Rate: m.rate, Pause: m.pause,
+		Pending: e.pending(), Rate: m.rate, Pause: m.pause, OtherFailures: e.background() > 0,
 	}
 	if m.byOutcomes || (!m.finished && m.covered()) {
 		status.Total, status.Vanished, status.CameBack, status.ByOutcomes = m.cfg.Watched, 0, m.tally.Failed, true

@@ -167,6 +167,7 @@ func (s *simulation) tick() {
 		}
 	}
 	delete(s.leaving, s.now)
+	s.outcomes.Taking = s.reported > 0 && s.now >= s.absentUntil && !s.outcomes.Blocked
 	s.dlq += s.poisson(s.background * s.tideLevel())
 	s.remember()
 }
