@@ -9,6 +9,7 @@ import (
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/survey"
+	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -90,6 +91,17 @@ func (o *Ops) OnDeadLetters(account Account, h Hooks) *Ops {
 	h.notef("Found %s in %s: %s with messages, %s empty.", termtext.Plural(len(seen), "dead-letter queue"), account.Region, termtext.Count(len(dlqs)), termtext.Count(empty))
 	derived := o.with(func(cfg *config.Config) { cfg.Queue, cfg.DLQ, cfg.DLQs = "", "", dlqs })
 	derived.finder, derived.leftOut = derived.finder.OnlyDLQs(), unread
+	derived.cleared = map[string][]queueinfo.Address{}
+	for _, row := range account.Queues {
+		if row.DLQ == nil || !seen[row.DLQ.Name] || row.DLQ.Total() > 0 {
+			continue
+		}
+		sources := derived.cleared[row.DLQ.ARN]
+		if row.Source != nil {
+			sources = append(sources, target.AddressOf(row.Source.ARN))
+		}
+		derived.cleared[row.DLQ.ARN] = sources
+	}
 	return derived
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/store"
@@ -28,6 +29,8 @@ type Ops struct {
 	records *records
 	scans   *sync.Map // by a dead-letter queue's ARN, a channel that is full during a scan
 	leftOut []string  // why some discovered queues are not among those named
+	// cleared has the sources of each dead-letter queue that was left out for being empty, by its ARN.
+	cleared map[string][]queueinfo.Address
 }
 
 // Process is what the use cases take from the program that runs them.

@@ -67,6 +67,7 @@ func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Wr
 		if err != nil && (len(page.Queues) == 0 || ctx.Err() != nil) {
 			return err
 		}
+		review.addCleared(ctx)
 		unread = result.leaveOut(err, h)
 		page.Now, page.LeftOut = time.Now(), result.LeftOut
 		return page.Write(w)

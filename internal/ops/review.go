@@ -2,10 +2,12 @@ package ops
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/htmlreport"
 	"github.com/sqsward/sqsward/internal/store/board"
@@ -42,10 +44,28 @@ func (r *reviewing) fail(what string, err error) {
 
 // add takes a dead-letter queue that has been read. It may be called on nil.
 func (r *reviewing) add(ctx context.Context, queue deadLetters, view dlq.View) {
+	if r != nil {
+		failures, done := r.eventsOf(ctx, queue.ARN(), r.sourcesOf(ctx, queue))
+		r.review.Add(queue.Name, max(view.Read, view.Expected), failures, done)
+	}
+}
+
+// addCleared takes the account's empty dead-letter queues in which something
+// happened. It may be called on nil.
+func (r *reviewing) addCleared(ctx context.Context) {
 	if r == nil {
 		return
 	}
-	failures, sources := map[string]map[string]int{}, r.sourcesOf(ctx, queue)
+	for _, arn := range slices.Sorted(maps.Keys(r.cleared)) {
+		if failures, done := r.eventsOf(ctx, arn, r.cleared[arn]); len(failures)+len(done) > 0 {
+			r.review.Add(target.AddressOf(arn).Name, 0, failures, done)
+		}
+	}
+}
+
+// eventsOf gives a dead-letter queue's failures, by day and cause, and what was done to it or its sources.
+func (r *reviewing) eventsOf(ctx context.Context, dlqARN string, sources []queueinfo.Address) (failures map[string]map[string]int, done []history.Entry) {
+	failures = map[string]map[string]int{}
 	for _, source := range sources {
 		b := r.boardOf(ctx, source)
 		if b == nil {
@@ -57,14 +77,13 @@ func (r *reviewing) add(ctx context.Context, queue deadLetters, view dlq.View) {
 		}
 		addFailures(failures, days)
 	}
-	var done []history.Entry
 	for _, e := range r.entries {
 		pause := e.Kind == history.Pause || e.Kind == history.Resume
-		if concerns(e, queue.ARN()) || (pause && slices.ContainsFunc(sources, func(a queueinfo.Address) bool { return concerns(e, ":"+a.Account+":"+a.Name) })) {
+		if concerns(e, dlqARN) || (pause && slices.ContainsFunc(sources, func(a queueinfo.Address) bool { return concerns(e, ":"+a.Account+":"+a.Name) })) {
 			done = append(done, e)
 		}
 	}
-	r.review.Add(queue.Name, max(view.Read, view.Expected), failures, done)
+	return failures, done
 }
 
 func addFailures(sum map[string]map[string]int, days map[string]board.Failures) {
