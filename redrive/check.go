@@ -155,7 +155,7 @@ func (r *Redrive) urlOf(ctx context.Context, arn string) (string, error) {
 }
 
 func errNotADLQ(queue queueinfo.Info) error {
-	return fmt.Errorf("%w: no queue names %s as its dead-letter queue, and SQS moves messages out of no other; sqsward dlq replay --to QUEUE can", ErrInvalid, queue.Name)
+	return fmt.Errorf("%w: no queue names %s as its dead-letter queue, and SQS moves messages out of no other; a replay to a named queue can (sqsward dlq replay)", ErrInvalid, queue.Name)
 }
 
 func (r *Redrive) readAll(ctx context.Context, urls []string) ([]queueinfo.Info, error) {

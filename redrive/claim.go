@@ -78,7 +78,7 @@ func errClaimed(dlq queueinfo.Info, state board.Redrive) error {
 	if state.By != "" {
 		by = " by " + termtext.Line(state.By)
 	}
-	return claimedError{fmt.Sprintf("a redrive of %s%s is already running, with %d of %d moved: see sqsward redrive status, or end it with sqsward redrive cancel",
+	return claimedError{fmt.Sprintf("a redrive of %s%s is already running, with %d of %d moved",
 		dlq.Name, by, state.Moved, state.ToMove)}
 }
 
@@ -86,7 +86,8 @@ func errClaimed(dlq queueinfo.Info, state board.Redrive) error {
 func (r *Redrive) claim(ctx context.Context, dlq queueinfo.Info, takeOver bool) (*claim, error) {
 	now := time.Now().UTC()
 	c := &claim{board: r.boardOf(dlq), state: board.Redrive{
-		ID: strings.ToLower(rand.Text()[:12]), By: r.cfg.Operator, Started: now, At: now, ToMove: dlq.Depth.Total(), Rate: r.cfg.Rate,
+		ID: strings.ToLower(rand.Text()[:12]), By: r.cfg.Operator, Started: now, At: now,
+		To: r.cfg.DestinationURL, ToMove: dlq.Depth.Total(), Rate: r.cfg.Rate,
 	}}
 	if c.board == nil {
 		return c, nil
@@ -98,6 +99,9 @@ func (r *Redrive) claim(ctx context.Context, dlq queueinfo.Info, takeOver bool) 
 		if old.Running(now) && old.ID != c.state.ID && !takeOver {
 			refusal = errClaimed(dlq, *old)
 			return false
+		}
+		if takeOver && !old.Ended {
+			c.state.To = old.To
 		}
 		*old = c.state
 		return true

@@ -78,7 +78,7 @@ func (f *follower) step(ctx context.Context, calls *outage) (guard.Outcome, erro
 	case ending != nil:
 		return 0, ending
 	case f.tasks.overtaken && !f.observe:
-		return 0, claimedError{"a move task has been started from elsewhere during a pause, so this redrive has ended: see sqsward redrive status"}
+		return 0, claimedError{"a move task has been started from elsewhere during a pause, so this redrive has given way to it"}
 	case task.Advice != "":
 		return 0, fmt.Errorf("the move task failed (%s): %s", cmp.Or(task.FailureReason, task.Status), task.Advice)
 	case f.cancelling:

@@ -87,7 +87,7 @@ func (r *Redrive) addFormerSources(ctx context.Context, route *route, arns []str
 			queue, err = r.read(ctx, url)
 		}
 		if err != nil {
-			return fmt.Errorf("some dead letters came from %s, which cannot be read, so name a destination with --to: %w", arn, err)
+			return fmt.Errorf("some dead letters came from %s, which cannot be read, so name a destination: %w", arn, err)
 		}
 		route.destinations, route.named = append(route.destinations, queue), false
 	}

@@ -75,6 +75,9 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 		result.Reason = fmt.Sprintf("%d of the %d moved came back to %s; fix the consumer, then redrive again", status.CameBack, progress.Moved, dlq)
 		if status.ByOutcomes {
 			result.Reason = fmt.Sprintf("%d of the %d moved failed again; fix the consumer, then redrive again", status.CameBack, progress.Moved)
+		} else if status.OtherFailures {
+			result.Reason = fmt.Sprintf("about %d of the %d moved came back to %s, unless other messages were failing faster than during the pause; "+
+				"see what has failed there, then redrive again", status.CameBack, progress.Moved, dlq)
 		}
 	case guard.Failing:
 		result.Reason = fmt.Sprintf("the consumer of %s is not finishing messages (of the %d moved, %d failed for good, %d are being retried and %d are pending): "+

@@ -152,8 +152,7 @@ func (t *tracker) refuseIfBusy(ctx context.Context) error {
 }
 
 func errBusy(dlq queueinfo.Info, task Task) error {
-	return fmt.Errorf("%w on %s, with %d of %d moved: follow it with sqsward redrive status --watch, or end it with sqsward redrive cancel",
-		ErrTaskRunning, dlq.Name, task.Moved, task.ToMove)
+	return fmt.Errorf("%w on %s, with %d of %d moved", ErrTaskRunning, dlq.Name, task.Moved, task.ToMove)
 }
 
 // findStarted sits out an outage, as whatever lost the answer may not be over.
@@ -196,7 +195,7 @@ func (t *tracker) explainRefusal(err error) error {
 	case strings.Contains(text, "configured as a Dead Letter Queue"):
 		return errNotADLQ(t.dlq)
 	case strings.Contains(text, "DestinationArn"):
-		return fmt.Errorf("%w: the destination %s does not exist; make it with sqsward setup, or name another with --to", ErrInvalid, t.destinationARN)
+		return fmt.Errorf("%w: the destination %s does not exist; make it with sqsward setup, or name another", ErrInvalid, t.destinationARN)
 	case awserr.IsAccessDenied(err):
 		return fmt.Errorf("%w (a task also needs sqs:ReceiveMessage, sqs:DeleteMessage and sqs:GetQueueAttributes on %s, and sqs:SendMessage on the destination; "+
 			"if a queue policy admits only one VPC, run this inside it)", err, t.dlq.Name)

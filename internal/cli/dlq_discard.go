@@ -94,10 +94,7 @@ func (t *triage) printDiscarded(result ops.Discarded) error {
 	if result.Selected == 0 {
 		return nil
 	}
-	undo := "sqsward dlq import " + t.dlqSelector(result.Ref)
-	if t.cmd.Flags().Changed("store") { // or the failure records would go to another
-		undo += " " + flagToPaste("--store", t.cfg.Store.URL)
-	}
+	undo := "sqsward dlq import " + t.dlqSelector(result.Ref) + t.storeFlag()
 	t.sayf("Discarded %s from %s. The archive is %s.", deadLetters(result.Done), result.DLQ, result.File)
 	t.sayf("To put back all that it holds: %s %s", undo, flagToPaste("--file", result.File))
 	return nil

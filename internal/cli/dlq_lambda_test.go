@@ -159,6 +159,7 @@ func TestAnEventStaysUntilLambdaHasAcceptedIt(t *testing.T) {
 			return s.run(append([]string{"dlq", "replay", "--yes", "--to", to}, more...)...)
 		}
 		replay("lambda:no such").wantCode(exitUsage).wantStderr("names no function")
+		replay("lambda:resize", "--canary", "1").wantCode(exitUsage).wantStderr("--canary", "a queue as their destination")
 		replay("lambda:absent").wantCode(exitFailed).wantStderr("function absent does not exist")
 		mock.answer = func(w http.ResponseWriter, _ string) bool { return refuseInvocation(w, 403, "AccessDeniedException") }
 		replay("lambda:resize").wantCode(exitFailed).wantStderr("lambda:InvokeFunction on resize")

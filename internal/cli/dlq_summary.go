@@ -61,6 +61,9 @@ func (t *triage) printSummary(s ops.Summary) {
 	if s.Stated > 0 {
 		fmt.Fprintf(t.stdout, "%s of %s have a cause that is stated in the message itself.\n", termtext.Count(s.Stated), termtext.Count(s.Total))
 	}
+	if s.SentBack > 0 {
+		fmt.Fprintf(t.stdout, "%s of %s had been replayed or redriven before, and failed again. dlq show tells the story of each.\n", termtext.Count(s.SentBack), termtext.Count(s.Total))
+	}
 	if s.By == "error" && s.Total > 0 {
 		fmt.Fprintln(t.stdout, "Select a group with --error KEY.")
 	} else if s.By == "cause" && slices.ContainsFunc(s.Groups, func(g dlq.Group) bool { return g.Kinds > 1 }) {

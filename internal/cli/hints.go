@@ -93,7 +93,7 @@ func (a *app) word(e *problem.Error) string {
 	case problem.SeeHistory:
 		return fmt.Sprintf("%s; its story: sqsward history %s%s", e, e.Subject, a.storeFlags())
 	case problem.AwaitRedrive:
-		return fmt.Sprintf("%s; wait for it to end, or run sqsward redrive cancel %s", e, a.dlqSelector(ref))
+		return fmt.Sprintf("%s; wait for it to end, or run sqsward redrive cancel %s%s", e, a.dlqSelector(ref), a.storeFlag())
 	case problem.ImportInRegion:
 		return fmt.Sprintf("--%s; export them, then import with --region %s", e, e.Subject)
 	}

@@ -144,9 +144,11 @@ func describeStep(s history.Step) string {
 }
 
 // storeFlags repeats the flags that chose the store, each after a space.
-func (a *app) storeFlags() string {
+func (a *app) storeFlags() string { return a.whereFlags() + a.storeFlag() }
+
+func (a *app) storeFlag() string {
 	if slices.ContainsFunc(a.overrides, func(flag config.Flag) bool { return flag.Key == "store.url" }) {
-		return a.whereFlags() + " " + flagToPaste("--store", a.cfg.Store.URL)
+		return " " + flagToPaste("--store", a.cfg.Store.URL)
 	}
-	return a.whereFlags()
+	return ""
 }

@@ -104,6 +104,6 @@ func (s *redriveStart) run(ctx context.Context, cfg redrive.Config) error {
 		return ops.MarkInvalidRedrive(err)
 	}
 	view.event("detached", map[string]any{"task": task})
-	view.printf("Started a task at %d a second, with no guard. Follow it with: sqsward redrive status %s --watch (or --guard)\n", plan.Rate, a.dlqSelector(r.Ref))
+	view.printf("Started a task at %d a second, with no guard. Follow it with: sqsward redrive status %s --watch (or --guard)\n", plan.Rate, a.dlqSelector(r.Ref)+a.storeFlag())
 	return nil
 }

@@ -137,11 +137,15 @@ func (a *app) describeRedrive(r *ops.RedriveState, ref ops.Ref, taskActive bool)
 	if r.By != "" {
 		text += " by " + r.By
 	}
-	switch selector := a.dlqSelector(ref); {
+	selector, to := a.dlqSelector(ref)+a.storeFlag(), ""
+	if r.To != "" {
+		to = " " + flagToPaste("--to", r.To)
+	}
+	switch {
 	case r.State == ops.RedriveAbandoned && taskActive:
 		return fmt.Sprintf("abandoned, %s; its command has died and its task runs unguarded, so take it over with sqsward redrive status %s --guard", text, selector)
 	case r.State == ops.RedriveAbandoned:
-		return fmt.Sprintf("abandoned, %s; its command died before a verdict, so move the rest with sqsward redrive start %s", text, selector)
+		return fmt.Sprintf("abandoned, %s; its command died before a verdict, so move the rest with sqsward redrive start %s%s", text, selector, to)
 	case r.State == ops.RedriveRunning && r.Hold != "":
 		return fmt.Sprintf("running (%s), %s", holdTexts[redrive.Hold(r.Hold)].brief, text)
 	case r.State == ops.RedriveRunning:

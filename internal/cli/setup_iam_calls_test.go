@@ -63,7 +63,7 @@ func (c *cannedServices) cannedJSON(r *http.Request, allows func(action, resourc
 	_, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	var in struct {
 		KeyID, TableName string
-		RequestItems     map[string]any
+		RequestItems     map[string]cannedKeys
 		Key, Item        map[string]json.RawMessage
 	}
 	if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
@@ -91,8 +91,25 @@ func (c *cannedServices) cannedJSON(r *http.Request, allows func(action, resourc
 			c.items = map[string]json.RawMessage{}
 		}
 		c.items[string(in.Item["pk"])], _ = json.Marshal(in.Item)
+	case operation == "BatchGetItem":
+		return http.StatusOK, c.batch(in.RequestItems)
 	case operation == "GetItem" && c.items[string(in.Key["pk"])] != nil:
 		return http.StatusOK, `{"Item":` + string(c.items[string(in.Key["pk"])]) + "}"
 	}
 	return http.StatusOK, "{}"
+}
+
+type cannedKeys struct{ Keys []map[string]json.RawMessage }
+
+func (c *cannedServices) batch(request map[string]cannedKeys) string {
+	found := map[string][]json.RawMessage{}
+	for table, asked := range request {
+		for _, key := range asked.Keys {
+			if item := c.items[string(key["pk"])]; item != nil {
+				found[table] = append(found[table], item)
+			}
+		}
+	}
+	body, _ := json.Marshal(map[string]any{"Responses": found})
+	return string(body)
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/target"
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/worker"
@@ -99,6 +101,24 @@ func storyOf(ctx context.Context, store worker.Store, messageID string) []histor
 	entries, _ := history.List(ctx, store, time.Time{})
 	story, _ := history.Story(ctx, store, entries, messageID)
 	return story
+}
+
+// sentBackBefore tells the dead letters that a replay or a redrive has sent back
+// already. It finds none where the history cannot be read.
+func sentBackBefore(ctx context.Context, store worker.Store) func(dlq.Letter) bool {
+	if store == nil {
+		return func(dlq.Letter) bool { return false }
+	}
+	listing, cancel := context.WithTimeout(ctx, historyTimeout)
+	defer cancel()
+	entries, _ := history.List(listing, store, time.Now().Add(-failure.Retention))
+	sentBack := history.SentBack(ctx, store, entries)
+	return func(l dlq.Letter) bool {
+		if l.Record != nil { // a FIFO dead letter's own time is that of its arrival there
+			return sentBack(l.ID, l.Record.SentAt)
+		}
+		return sentBack(l.ID, l.SentAt)
+	}
 }
 
 // whereItWent explains a dead letter that is missing because it was dealt with. It is nil for any other.

@@ -88,10 +88,18 @@ func (r *Redrive) Approve(ctx context.Context, h Hooks, show func(redrive.Plan))
 		show(plan)
 	}
 	if err != nil || r.request.DryRun || plan.Depth == 0 {
-		return plan, false, MarkInvalidRedrive(err)
+		return plan, false, MarkInvalidRedrive(r.withWayOut(err))
 	}
 	err = h.confirm(ctx, fmt.Sprintf("Move %s to %s?", termtext.Plural(plan.Depth, "message"), strings.Join(plan.Destinations, ", ")))
 	return plan, err == nil, err
+}
+
+// withWayOut gives a refusal for another's redrive the hint that leads to this queue.
+func (r *Redrive) withWayOut(err error) error {
+	if errors.Is(err, redrive.ErrTaskRunning) {
+		return r.dlq.via.Problem(problem.Failed, problem.AwaitRedrive, err)
+	}
+	return err
 }
 
 // MarkInvalidRedrive gives an error of package redrive its kind.

@@ -30,7 +30,7 @@ func (r *Redrive) StartUnguarded(ctx context.Context) (redrive.Task, error) {
 	task, err := r.Redrive.StartUnguarded(ctx)
 	record.Selected, record.Outcome = r.plan.Depth, history.Detached
 	r.HistoryID = record.end(ctx, err, nil)
-	return task, err
+	return task, r.withWayOut(err)
 }
 
 // Trouble is the error of a result that should fail its command, or else nil.
@@ -123,5 +123,5 @@ func (r *Redrive) recorded(ctx context.Context, selection string, run func(conte
 		messages[i] = history.Message{ID: m.ID, Cause: m.Cause, CopyID: m.CopyID, Outcome: m.Outcome, NewCause: m.NewCause}
 	}
 	r.HistoryID = record.end(ctx, err, messages)
-	return result, err
+	return result, r.withWayOut(err)
 }

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"sync"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 )
@@ -21,6 +22,8 @@ type Summary struct {
 	Stated     int         `json:"stated"` // have no record, and state their own cause
 	Groups     []dlq.Group `json:"groups"`
 	Sources    []dlq.Group `json:"-"` // the same letters by source, where that is known
+	// SentBack is how many are known to have failed again after a replay or a redrive.
+	SentBack int `json:"sent_back"`
 }
 
 // Summarise hands over a summary of each dead-letter queue that could be read, once all have been.
@@ -35,19 +38,23 @@ func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each fun
 		return err
 	}
 	summaries, err := readMany(ctx, t, func(ctx context.Context, t *triage, queue deadLetters) (Summary, error) {
-		summary, sources := dlq.Summary{}, dlq.Summary{By: dlq.BySource}
+		summary, sources, sentBack := dlq.Summary{}, dlq.Summary{By: dlq.BySource}, 0
+		wasSentBack := sync.OnceValue(func() func(dlq.Letter) bool { return sentBackBefore(ctx, t.store()) })
 		view, err := t.read(ctx, queue, func(l dlq.Letter) error {
 			name, err := group(ctx, l)
 			if err != nil {
 				return err
 			}
 			summary.AddTo(name, l)
+			if wasSentBack()(l) {
+				sentBack++
+			}
 			if l.Source == "" {
 				return nil
 			}
 			return sources.Add(l)
 		})
-		return Summary{view, r.By, summary.Total, summary.WithRecord, summary.Stated, keyed(r.By, summary.Groups()), sources.Groups()}, err
+		return Summary{view, r.By, summary.Total, summary.WithRecord, summary.Stated, keyed(r.By, summary.Groups()), sources.Groups(), sentBack}, err
 	})
 	for _, summary := range summaries {
 		each(summary)

@@ -23,6 +23,7 @@ type Redrive struct {
 	Started time.Time `json:"started"`
 	At      time.Time `json:"at"` // of its last word
 
+	To        string `json:"to,omitempty"` // the destination's URL, if one was asked for
 	ToMove    int    `json:"to_move"`
 	Moved     int    `json:"moved"`
 	Canary    int    `json:"canary,omitempty"` // of Moved

@@ -1,0 +1,39 @@
+package history
+
+import (
+	"context"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/store/board"
+	"github.com/sqsward/sqsward/worker"
+)
+
+// clockSkew is how far an operator's clock may be from SQS's.
+const clockSkew = 5 * time.Minute
+
+// SentBack gives a test of whether a message is a copy that a replay or a redrive
+// of entries sent. It reads no item twice, and none for a message that was sent
+// at another time. An item that cannot be read ends the reading.
+func SentBack(ctx context.Context, store worker.Store, entries []Entry) func(messageID string, sentAt time.Time) bool {
+	read, copies, failed := map[string]bool{}, map[string]bool{}, false
+	return func(messageID string, sentAt time.Time) bool {
+		var keys []string
+		for _, e := range entries {
+			during := sentAt.After(e.Started.Add(-clockSkew)) && sentAt.Before(e.Ended.Add(clockSkew))
+			if failed || !during || e.Shards == 0 || (e.Kind != Replay && e.Kind != Redrive) {
+				continue
+			}
+			if key := shardKey(e, messageID); !read[key] {
+				read[key], keys = true, append(keys, key)
+			}
+		}
+		shards, err := board.Read[shard](ctx, placeIn(store), keys...)
+		failed = failed || err != nil
+		for _, s := range shards {
+			for _, m := range s.Messages {
+				copies[m.CopyID] = true
+			}
+		}
+		return copies[messageID]
+	}
+}
