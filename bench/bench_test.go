@@ -6,6 +6,7 @@ import (
 	"encoding/xml"
 	"io"
 	"math"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,7 +26,7 @@ func TestHarnessMeasuresRealProcesses(t *testing.T) {
 	}
 	dir := t.TempDir()
 	jsonPath, svgPath := filepath.Join(dir, "out.json"), filepath.Join(dir, "out.svg")
-	opts, err := parseOptions([]string{"-quick", "-workloads=tail", "-consumers=sqsward,bare", "-warm-up=0s", "-duration=1s", "-json", jsonPath, "-svg", svgPath}, io.Discard)
+	opts, err := parseOptions([]string{"-quick", "-workloads=instant,tls,in-process", "-consumers=sqsward,bare", "-warm-up=1ms", "-duration=1s", "-json", jsonPath, "-svg", svgPath}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,21 +35,20 @@ func TestHarnessMeasuresRealProcesses(t *testing.T) {
 	}
 	var rep report
 	decodeFile(t, jsonPath, json.Unmarshal, &rep)
-	if len(rep.Workloads) != 1 || len(rep.Workloads[0].Consumers) != 2 {
-		t.Fatalf("got %+v, want one workload with two consumers", rep)
-	}
-	for _, c := range rep.Workloads[0].Consumers {
-		for _, f := range []figure{messagesPerSecond, shareOfIdeal, peakMemory} {
-			if s, _ := c.spread(f); s.median <= 0 {
-				t.Errorf("%s: %s is %v", c.Name, f, s.median)
+	for workload, consumers := range map[string][]string{"instant": {sqsward, bare}, "tls": {sqsward}, "in-process": {sqsward}} {
+		for _, name := range consumers {
+			for _, f := range speedFigures {
+				if s, _ := rep.workload(workload).consumer(name).spread(f); s.median <= 0 {
+					t.Errorf("%s, %s: %s is %v", workload, name, f, s.median)
+				}
 			}
 		}
 	}
 	var chart struct {
 		Bars []struct{} `xml:"g>rect"`
 	}
-	if decodeFile(t, svgPath, xml.Unmarshal, &chart); len(chart.Bars) != 2 {
-		t.Errorf("the chart has %d bars, want 2", len(chart.Bars))
+	if decodeFile(t, svgPath, xml.Unmarshal, &chart); len(chart.Bars) != 6 {
+		t.Errorf("the chart has %d bars, want 6", len(chart.Bars))
 	}
 }
 
@@ -76,10 +76,33 @@ func TestDeletingAnUnhandledMessageFailsTheTrial(t *testing.T) {
 	}
 }
 
+func TestTroubleCountsDeadLettersAndWastedCalls(t *testing.T) {
+	if runtime.GOOS != "linux" || testing.Short() {
+		t.Skip("builds a program")
+	}
+	scratch := t.TempDir()
+	c, err := build(t.Context(), sdkLoop, options{}, scratch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The loop does nothing about a refusal, so the tenant that is down loses all its messages.
+	w := workload{
+		measure: trouble{messages: 10, concurrency: 10, status: http.StatusServiceUnavailable, downFor: time.Hour, downTenant: true}.measure,
+		queue:   queueSpec{visibilitySeconds: 3, maxReceives: 1, groups: 5},
+	}
+	got, err := trial{workload: w, consumer: c, scratch: scratch}.run(t.Context())
+	if f := got.Figures; err != nil || f[deadLetters] != 2 || f[completed] != 8 || f[wastedCalls] != 2 {
+		t.Errorf("got %v, %v; want 2 dead letters, 8 handled and 2 wasted calls", got, err)
+	}
+}
+
 func TestBodiesAreJSONOfTheStatedSize(t *testing.T) {
 	for _, prefix := range []string{goodPrefix, badPrefix} {
 		if body := newBody(prefix, 12345, bodyBytes); len(body) != bodyBytes || !json.Valid([]byte(body)) {
 			t.Errorf("got %d bytes: %s", len(body), body)
+		}
+		if id, bad, ok := readHead([]byte(newBody(prefix, 12345, bodyBytes)[:headBytes])); id != 12345 || bad != (prefix == badPrefix) || !ok {
+			t.Errorf("%s: read id %d, bad %v, ok %v", prefix, id, bad, ok)
 		}
 	}
 }
@@ -123,7 +146,8 @@ func TestBadOptionsAreRefusedByName(t *testing.T) {
 	for args, want := range map[string]string{
 		"-workloads=stedy":                `"stedy"`,
 		"-consumers=celery":               `"celery"`,
-		"-rounds=0":                       "-rounds",
+		"-publish=.. -quick":              "-publish uses",
+		"-rounds=-1":                      "-rounds",
 		"steady":                          "not a flag",
 		"-workloads=soak -consumers=bare": "none of those",
 	} {

@@ -19,7 +19,7 @@ const (
 	margin       = 20
 )
 
-// chart draws a panel of bars for each headline figure. Bars start at zero.
+// chart draws a row of panels for each workload that has headline figures. Bars start at zero.
 func (r *report) chart() ([]byte, error) {
 	rows := 0
 	for _, w := range r.Workloads {
@@ -29,18 +29,18 @@ func (r *report) chart() ([]byte, error) {
 
 	var panels bytes.Buffer
 	count := 0
-	for _, w := range r.Workloads {
+	for _, w := range slices.Backward(r.Workloads) { // trouble runs last, and is shown first
 		for _, col := range columns {
 			if slices.Contains(w.headlines, col.figure) {
 				fmt.Fprintf(&panels, `<g transform="translate(%d %d)">`+"\n", margin+count%panelsAcross*panelWidth, margin+count/panelsAcross*panelHeight)
-				w.drawPanel(&panels, col)
+				w.drawPanel(&panels, col, count%panelsAcross == 0)
 				panels.WriteString("</g>\n")
 				count++
 			}
 		}
 	}
 	if count == 0 {
-		return nil, errors.New("nothing to chart: -svg needs a workload of the group table or failures")
+		return nil, errors.New("nothing to chart: -svg needs the workload instant or limited")
 	}
 	width, height := 2*margin+panelsAcross*panelWidth, 3*margin+(count+panelsAcross-1)/panelsAcross*panelHeight
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="#1f2328">
@@ -52,13 +52,15 @@ func (r *report) chart() ([]byte, error) {
 `, width, height, panels.Bytes(), margin, height-32, height-14, html.EscapeString(r.Machine+"; "+r.Method+".")), nil
 }
 
-func (w workloadResult) drawPanel(out *bytes.Buffer, col column) {
+func (w workloadResult) drawPanel(out *bytes.Buffer, col column, titled bool) {
 	better := "lower"
-	if col.figure == messagesPerSecond || col.figure == shareOfIdeal {
+	if col.figure.higherIsBetter() {
 		better = "higher"
 	}
 	fmt.Fprintf(out, `<text y="12" font-size="13" font-weight="bold">%s (%s is better)</text>`+"\n", col.label, better)
-	fmt.Fprintf(out, `<text y="29" fill="#59636e">%s</text>`+"\n", html.EscapeString(w.Title))
+	if titled {
+		fmt.Fprintf(out, `<text y="29" fill="#59636e">%s</text>`+"\n", html.EscapeString(w.Title))
+	}
 	scale := 0.0
 	if highest := w.highest(col.figure); highest > 0 {
 		scale = barWidth / highest
@@ -68,7 +70,7 @@ func (w workloadResult) drawPanel(out *bytes.Buffer, col column) {
 		switch c.Name {
 		case sqsward:
 			colour = "#0969da"
-		case "bare":
+		case bare:
 			colour = "#dde2e7"
 		}
 		s, measured := c.spread(col.figure)

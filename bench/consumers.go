@@ -8,62 +8,73 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 )
 
 const (
 	sqsward        = "sqsward"
-	idempotent     = "sqsward-idempotent"
 	otherBuild     = "sqsward-other"
 	gocloud        = "gocloud"
 	gocloudBatched = "gocloud-batch10"
+	bento          = "bento"
 	sqsConsumer    = "sqs-consumer"
+	sdkLoop        = "sdk-loop"
+	bare           = "bare"
 )
 
-var consumerNames = []string{sqsward, gocloud, gocloudBatched, sqsConsumer, "sdk-loop", "bare"}
+var (
+	peers         = []string{gocloudBatched, gocloud, bento, sqsConsumer, sdkLoop}
+	consumerNames = slices.Concat([]string{sqsward}, peers, []string{bare})
+)
 
 // consumer is a program that takes --queue, --http, --concurrency and --endpoint-url.
 type consumer struct {
-	name     string
-	command  []string
-	env      []string
-	profiled bool
+	name      string
+	command   []string
+	inProcess []string // the command with a Go handler, which takes no --http
+	profiled  bool
 }
 
-// buildConsumers builds what the chosen workloads need, and notes what it has to leave out.
-func buildConsumers(ctx context.Context, opts options, scratch string, rep *report, progress io.Writer) (map[string]consumer, error) {
+// buildConsumers builds what the chosen workloads need. The two peers that need
+// more than this module are left out, with a note, if they cannot be built.
+func buildConsumers(ctx context.Context, opts options, scratch string, progress io.Writer) (built map[string]consumer, notes []string, err error) {
 	if _, err := os.Stat("peers"); err != nil {
-		return nil, fmt.Errorf("run this in the bench folder: %w", err)
+		return nil, nil, fmt.Errorf("run this in the bench folder: %w", err)
 	}
-	built := map[string]consumer{}
+	var names []string
 	for _, w := range opts.workloads {
-		for _, name := range w.entrants(opts) {
-			if _, done := built[name]; done {
-				continue
-			}
-			if name == sqsConsumer && !hasNode() {
-				rep.note("sqs-consumer was skipped: it needs node and npm on the PATH.")
-				continue
-			}
-			fmt.Fprintln(progress, "building", name)
-			c, err := build(ctx, name, opts, scratch)
-			if err != nil {
-				return nil, fmt.Errorf("build %s: %w", name, err)
-			}
+		names = append(names, w.entrants(opts)...)
+	}
+	slices.Sort(names)
+	built = map[string]consumer{}
+	for _, name := range slices.Compact(names) {
+		fmt.Fprintln(progress, "building", name)
+		c, err := build(ctx, name, opts, scratch)
+		switch {
+		case err == nil:
 			built[name] = c
+		case name == bento || name == sqsConsumer:
+			fmt.Fprintln(progress, err)
+			notes = append(notes, name+" was left out, because it could not be built.")
+		default:
+			return nil, nil, fmt.Errorf("build %s: %w", name, err)
 		}
 	}
-	return built, nil
+	return built, notes, nil
 }
 
 func build(ctx context.Context, name string, opts options, scratch string) (consumer, error) {
-	c := consumer{name: name}
+	binary := filepath.Join(scratch, name)
+	c := consumer{name: name, command: []string{binary}, inProcess: []string{binary}}
 	switch name {
-	case sqsward, idempotent:
-		c.command, c.profiled = []string{filepath.Join(scratch, sqsward), "work"}, opts.profileDir != ""
-		if name == idempotent {
-			c.env = []string{"SQSWARD_IDEMPOTENCY_KEY=.id"}
+	case sqsward:
+		c.command, c.inProcess, c.profiled = []string{binary, "work"}, []string{binary + "-in-process"}, opts.profileDir != ""
+		if slices.ContainsFunc(opts.workloads, func(w workload) bool { return w.inProcess }) {
+			if err := buildSqsward(ctx, c.inProcess[0], "bench/_inprocess/main.go", c.profiled); err != nil {
+				return c, err
+			}
 		}
-		return c, buildSqsward(ctx, c.command[0], c.profiled)
+		return c, buildSqsward(ctx, binary, "cmd/sqsward/main.go", c.profiled)
 	case otherBuild:
 		path, err := filepath.Abs(opts.otherPath)
 		if err == nil {
@@ -78,34 +89,36 @@ func build(ctx context.Context, name string, opts options, scratch string) (cons
 		}
 		c.command = []string{"node", filepath.Join(dir, "main.js")}
 		if _, err := os.Stat(filepath.Join(dir, "node_modules", ".package-lock.json")); err == nil {
-			return c, nil
+			return c, runTool(ctx, dir, "node", "--version")
 		}
 		return c, runTool(ctx, dir, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+	case bento:
+		return c, runTool(ctx, filepath.Join("peers", "_bento"), "go", "build", "-o", binary, ".")
 	case gocloudBatched:
 		c, err := build(ctx, gocloud, opts, scratch)
 		c.name, c.command = name, append(c.command, "--min-ack-batch=10")
+		c.inProcess = c.command
 		return c, err
 	default:
-		c.command = []string{filepath.Join(scratch, name)}
-		return c, runTool(ctx, ".", "go", "build", "-o", c.command[0], "./peers/"+name)
+		return c, runTool(ctx, ".", "go", "build", "-o", binary, "./peers/"+name)
 	}
 }
 
-// buildSqsward builds in the product's module, so that no peer's needs change its libraries.
-func buildSqsward(ctx context.Context, binary string, profiled bool) error {
-	args := []string{"build", "-o", binary}
+// buildSqsward builds that main file in the product's module, so that no peer's needs change its libraries.
+func buildSqsward(ctx context.Context, binary, mainFile string, profiled bool) error {
+	files := map[string]string{"cmd/sqsward/main.go": mainFile}
 	if profiled {
-		overlay, err := json.Marshal(map[string]map[string]string{"Replace": {"cmd/sqsward/main.go": "bench/_profiled/main.go"}})
-		if err != nil {
-			return err
-		}
-		path := binary + ".overlay.json"
-		if err := os.WriteFile(path, overlay, 0o600); err != nil {
-			return err
-		}
-		args = append(args, "-overlay", path)
+		files["cmd/sqsward/pprof.go"] = "bench/_profiled/pprof.go"
 	}
-	return runTool(ctx, "..", "go", append(args, "./cmd/sqsward")...)
+	overlay, err := json.Marshal(map[string]any{"Replace": files})
+	if err != nil {
+		return err
+	}
+	path := binary + ".overlay.json"
+	if err := os.WriteFile(path, overlay, 0o600); err != nil {
+		return err
+	}
+	return runTool(ctx, "..", "go", "build", "-o", binary, "-overlay", path, "./cmd/sqsward")
 }
 
 func runTool(ctx context.Context, dir, tool string, args ...string) error {
@@ -115,10 +128,4 @@ func runTool(ctx context.Context, dir, tool string, args ...string) error {
 		return fmt.Errorf("%s: %w\n%s", tool, err, output)
 	}
 	return nil
-}
-
-func hasNode() bool {
-	_, noNode := exec.LookPath("node")
-	_, noNPM := exec.LookPath("npm")
-	return noNode == nil && noNPM == nil
 }

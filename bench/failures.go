@@ -13,30 +13,29 @@ const (
 	failureConcurrency = 20
 	goodMessages       = 500
 	badMessages        = 50
-	outageLength       = 15 * time.Second
 )
 
 // Both comparisons start their clock at the first handler call, so that a slow start counts for nothing.
 
-func measureOutage(ctx context.Context, r *rig) (outcome, error) {
+// measureBadFirst times the good messages behind a run of bad ones, which looks like an outage at first.
+func measureBadFirst(ctx context.Context, r *rig) (outcome, error) {
+	const bad, good = 40, 400
 	began := sync.OnceValue(time.Now)
-	r.send(goodMessages, always(bodyBytes))
-	_, err := r.launch(ctx, failureConcurrency, func(int64, bool) int {
-		if time.Since(began()) < outageLength {
-			return http.StatusServiceUnavailable
+	r.send(bad, func(id int) string { return newBody(badPrefix, id, bodyBytes) })
+	r.send(good, numbered)
+	_, err := r.launch(ctx, failureConcurrency, func(c call) int {
+		began()
+		time.Sleep(10 * time.Millisecond)
+		if c.bad {
+			return http.StatusInternalServerError
 		}
 		return http.StatusOK
 	})
 	if err != nil {
 		return outcome{}, err
 	}
-	r.await(ctx, "the queue to empty", func() bool { return r.waiting() == 0 })
-	return outcome{Figures: map[figure]float64{
-		deadLetters:  float64(r.dead()),
-		completed:    float64(r.done()),
-		handlerCalls: float64(r.calls.Load()),
-		timeToEmpty:  time.Since(began()).Seconds(),
-	}}, nil
+	r.await(ctx, "the good messages to be deleted", func() bool { return r.done() == good })
+	return outcome{Figures: map[figure]float64{timeToGood: time.Since(began()).Seconds()}}, nil
 }
 
 func measurePoison(ctx context.Context, r *rig) (outcome, error) {
@@ -44,9 +43,9 @@ func measurePoison(ctx context.Context, r *rig) (outcome, error) {
 	began := sync.OnceValue(time.Now)
 	var badCalls atomic.Int64
 	r.send(total, badEvery(total/badMessages))
-	_, err := r.launch(ctx, failureConcurrency, func(_ int64, bad bool) int {
+	_, err := r.launch(ctx, failureConcurrency, func(c call) int {
 		began()
-		if bad {
+		if c.bad {
 			badCalls.Add(1)
 			return http.StatusBadRequest
 		}
@@ -57,12 +56,9 @@ func measurePoison(ctx context.Context, r *rig) (outcome, error) {
 	}
 	r.await(ctx, "the bad messages to reach the DLQ", func() bool { return r.dead() >= badMessages && r.badLetters() == badMessages })
 	took := time.Since(began())
-	r.await(ctx, "the queue to empty", func() bool { return r.waiting() == 0 })
 	return outcome{Figures: map[figure]float64{
 		timeToDLQ:   took.Seconds(),
 		callsPerBad: float64(badCalls.Load()) / badMessages,
-		deadLetters: float64(r.dead()),
-		completed:   float64(r.done()),
 	}}, nil
 }
 

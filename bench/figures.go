@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"slices"
 	"strconv"
 )
@@ -21,7 +22,9 @@ const (
 	callsPerBad          figure = "handler_calls_per_bad_message"
 	deadLetters          figure = "dead_letters"
 	completed            figure = "completed"
-	handlerCalls         figure = "handler_calls"
+	wastedCalls          figure = "wasted_calls"
+	shareOfCapacity      figure = "share_of_capacity"
+	timeToGood           figure = "seconds_to_finish_good"
 	timeToEmpty          figure = "seconds_to_empty"
 	smallestShare        figure = "smallest_share"
 	largestShare         figure = "largest_share"
@@ -37,25 +40,38 @@ type column struct {
 // columns are in the order of the tables.
 var columns = []column{
 	{messagesPerSecond, "messages a second", 0},
-	{shareOfIdeal, "share of ideal", 3},
-	{callsPerMessage, "SQS calls a message", 3},
+	{shareOfIdeal, "share of ideal", 2},
+	{callsPerMessage, "SQS calls a message", 2},
 	{cpuPerMessage, "CPU µs a message", 0},
 	{peakMemory, "peak MiB", 0},
 	{harnessCPUPerMessage, "harness CPU µs a message", 0},
 	{openPolls, "most open polls", 0},
 	{loneLatency, "median ms from send to delete", 0},
 	{timeToDLQ, "seconds until all are in the DLQ", 1},
-	{callsPerBad, "handler calls a bad message", 2},
+	{callsPerBad, "calls for each bad message", 1},
 	{deadLetters, "dead letters", 0},
 	{completed, "handled and deleted", 0},
-	{handlerCalls, "handler calls", 0},
+	{shareOfCapacity, "share of capacity", 2},
+	{wastedCalls, "wasted calls", 0},
+	{timeToGood, "seconds until the good ones are done", 1},
 	{timeToEmpty, "seconds to an empty queue", 1},
 	{smallestShare, "least work ÷ fair share", 2},
 	{largestShare, "most work ÷ fair share", 2},
 	{leftWaiting, "left in the queue", 0},
 }
 
+func columnOf(f figure) column {
+	return columns[slices.IndexFunc(columns, func(c column) bool { return c.figure == f })]
+}
+
+func (f figure) higherIsBetter() bool {
+	return f == messagesPerSecond || f == shareOfIdeal || f == shareOfCapacity
+}
+
 func (c column) format(value float64) string {
+	if math.IsNaN(value) {
+		return "–"
+	}
 	text := strconv.FormatFloat(value, 'f', c.decimals, 64)
 	for i := len(text) - 3; c.decimals == 0 && i > 0; i -= 3 {
 		text = text[:i] + "," + text[i:]
@@ -84,6 +100,14 @@ func (c consumerResult) spread(f figure) (s spread, measured bool) {
 		return spread{}, false
 	}
 	return spread{median(values), slices.Min(values), slices.Max(values)}, true
+}
+
+// median is NaN if f was not measured.
+func (c consumerResult) median(f figure) float64 {
+	if s, measured := c.spread(f); measured {
+		return s.median
+	}
+	return math.NaN()
 }
 
 func median(values []float64) float64 {

@@ -20,9 +20,9 @@ func (f fleet) measure(ctx context.Context, r *rig) (outcome, error) {
 	for i, delay := range f.delays {
 		capacity += concurrency / delay.Seconds()
 		respond, pollsBefore := succeedAfter(delay), r.polls()
-		_, err := r.launch(ctx, concurrency, func(call int64, bad bool) int {
+		_, err := r.launch(ctx, concurrency, func(c call) int {
 			counts[i].Add(1)
-			return respond(call, bad)
+			return respond(c)
 		})
 		if err != nil {
 			return outcome{}, err

@@ -27,7 +27,7 @@ func measureIdle(ctx context.Context, r *rig) (outcome, error) {
 		got.Figures[openPolls] = max(got.Figures[openPolls], float64(r.polls()))
 		sentAt := time.Now()
 		r.send(1, body)
-		if !within(ctx, limit, func() bool { return r.done() > len(latencies) }) {
+		if !within(ctx, limit, finely, func() bool { return r.done() > len(latencies) }) {
 			got.Note = fmt.Sprintf("a lone message was still not deleted after %s", limit)
 			return got, nil
 		}

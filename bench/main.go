@@ -21,8 +21,8 @@ import (
 type options struct {
 	workloads             []workload
 	consumers             []string
-	rounds                int
-	warmUp, window, soak  time.Duration
+	pace                  pace // overrides each workload's own
+	publishDir            string
 	jsonPath, svgPath     string
 	profileDir, otherPath string
 }
@@ -50,13 +50,13 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	workloadList := flags.String("workloads", "table,failures,scale", "workloads or groups, separated by commas")
+	workloadList := flags.String("workloads", "speed,scale,fleet,trouble,failures", "workloads or groups, separated by commas")
 	consumerList := flags.String("consumers", strings.Join(consumerNames, ","), "consumers, separated by commas")
-	quick := flags.Bool("quick", false, "default to one short round of the group table")
-	flags.IntVar(&o.rounds, "rounds", 3, "rounds of each workload but the soak")
-	flags.DurationVar(&o.warmUp, "warm-up", 4*time.Second, "time from the first delete to the measured window")
-	flags.DurationVar(&o.window, "duration", 10*time.Second, "length of the measured window")
-	flags.DurationVar(&o.soak, "soak", 20*time.Minute, "length of the soak")
+	quick := flags.Bool("quick", false, "default to one short round of the group speed")
+	flags.IntVar(&o.pace.rounds, "rounds", 0, "rounds of each workload, in place of its own number")
+	flags.DurationVar(&o.pace.warmUp, "warm-up", 0, "time from the first delete to the measured window, in place of each workload's own")
+	flags.DurationVar(&o.pace.window, "duration", 0, "length of the measured window or the soak, in place of each workload's own")
+	flags.StringVar(&o.publishDir, "publish", "", "rewrite the tables and the chart of the repository in this `folder`, where all their workloads ran")
 	flags.StringVar(&o.jsonPath, "json", "", "write every round's figures to this `file`")
 	flags.StringVar(&o.svgPath, "svg", "", "write a chart to this `file`")
 	flags.StringVar(&o.profileDir, "profile", "", "write profiles of sqsward and the harness, over each steady window, to this `folder`")
@@ -67,15 +67,17 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	}
 	if *quick {
 		// Flags that were given still win, because they are read again.
-		if err := flags.Parse(append([]string{"-workloads=table", "-rounds=1", "-warm-up=2s", "-duration=2s", "-soak=30s"}, args...)); err != nil {
+		if err := flags.Parse(append([]string{"-workloads=speed", "-rounds=1", "-duration=1s"}, args...)); err != nil {
 			return o, err
 		}
 	}
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag: choose with -workloads and -consumers", flags.Arg(0))
-	case o.rounds < 1 || o.window < time.Second || o.soak < time.Second || o.warmUp < 0:
-		return o, errors.New("-rounds must be at least 1, -duration and -soak at least 1s, and -warm-up at least 0s")
+	case o.pace.rounds < 0 || o.pace.warmUp < 0 || (o.pace.window != 0 && o.pace.window < time.Second):
+		return o, errors.New("-rounds and -warm-up cannot be negative, and -duration must be at least 1s")
+	case o.publishDir != "" && (o.pace != pace{} || o.profileDir != "" || o.otherPath != ""):
+		return o, errors.New("-publish uses the method that the page states: leave out -quick, -rounds, -warm-up, -duration, -profile and -against")
 	}
 	o.consumers = splitList(*consumerList)
 	for _, name := range o.consumers {
@@ -102,14 +104,14 @@ func printUsage(flags *flag.FlagSet) {
 	fmt.Fprint(out, `Run in bench/, on Linux:
 
   go run . -quick
-  go run . -json results.json -svg chart.svg
+  go run . -publish ..
   go run . -workloads instant -consumers sqsward -rounds 1 -profile profiles
-  go run . -workloads soak -soak 1h
+  go run . -workloads soak -duration 1h
 
 Flags:
 `)
 	flags.PrintDefaults()
-	fmt.Fprintln(out, "\nGroups and their workloads (scale and soak are for sqsward alone):")
+	fmt.Fprintln(out, "\nGroups and their workloads (scale, fleet and soak are for sqsward alone):")
 	for _, w := range workloads {
 		fmt.Fprintf(out, "  %-9s %-16s %s\n", w.group, w.name, w.title)
 	}
@@ -125,13 +127,19 @@ func run(ctx context.Context, opts options, stdout, stderr io.Writer) error {
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 
-	rep := newReport(opts)
-	built, err := buildConsumers(ctx, opts, scratch, rep, stderr)
+	if opts.publishDir != "" {
+		// With no results this changes nothing, and finds a wrong folder before the run.
+		if err := new(report).publish(opts.publishDir); err != nil {
+			return err
+		}
+	}
+	built, skipped, err := buildConsumers(ctx, opts, scratch, stderr)
 	if err != nil {
 		return err
 	}
-	rep.writeHeading(stdout)
-	var failures []error
+	rep := newReport(opts)
+	rep.Notes = append(rep.Notes, skipped...)
+	trials := schedule{progress: stderr}
 	for _, w := range opts.workloads {
 		var entrants []consumer
 		for _, name := range w.entrants(opts) {
@@ -142,39 +150,16 @@ func run(ctx context.Context, opts options, stdout, stderr io.Writer) error {
 		if len(entrants) == 0 || ctx.Err() != nil {
 			continue
 		}
-		result, err := runRounds(ctx, trial{options: opts, workload: w, scratch: scratch}, entrants, stderr)
-		failures = append(failures, err)
+		t := trial{pace: opts.pace.or(w.pace).or(defaultPace), profileDir: opts.profileDir, workload: w, scratch: scratch}
+		rep.Workloads = append(rep.Workloads, trials.start(ctx, t, entrants))
+	}
+	failures := trials.wait()
+	rep.writeHeading(stdout)
+	for _, result := range rep.Workloads {
 		result.writeTable(stdout)
-		rep.Workloads = append(rep.Workloads, result)
 	}
-	return errors.Join(append(failures, rep.save(opts))...)
-}
-
-// runRounds starts each round with another consumer, so that drift in the
-// machine's speed favours none. One failed trial does not end the others.
-func runRounds(ctx context.Context, t trial, entrants []consumer, progress io.Writer) (workloadResult, error) {
-	result := workloadResult{Name: t.workload.name, Title: t.workload.title, headlines: t.workload.headlines}
-	for _, c := range entrants {
-		result.Consumers = append(result.Consumers, consumerResult{Name: c.name})
+	if ctx.Err() != nil {
+		opts.publishDir = "" // half a run must not replace a whole one
 	}
-	rounds := t.rounds
-	if t.workload.once {
-		rounds = 1
-	}
-	var failures []error
-	for round := 0; round < rounds; round++ {
-		for turn := 0; turn < len(entrants) && ctx.Err() == nil; turn++ {
-			i := (round + turn) % len(entrants)
-			t.consumer = entrants[i]
-			label := fmt.Sprintf("%s, round %d of %d, %s", t.workload.name, round+1, rounds, t.consumer.name)
-			fmt.Fprintln(progress, label)
-			got, err := t.run(ctx)
-			if err != nil {
-				failures = append(failures, fmt.Errorf("%s: %w", label, err))
-				got = outcome{Note: fmt.Sprintf("round %d failed", round+1)}
-			}
-			result.Consumers[i].Rounds = append(result.Consumers[i].Rounds, got)
-		}
-	}
-	return result, errors.Join(failures...)
+	return errors.Join(failures, rep.save(opts))
 }

@@ -29,9 +29,15 @@ func (r *rig) start(ctx context.Context, handlerURL string, concurrency int, env
 	}
 	defer func() { _ = log.Close() }()
 
-	command := slices.Concat(r.consumer.command, []string{
+	command := r.consumer.command
+	if handlerURL == "" {
+		command = r.consumer.inProcess
+	} else {
+		command = slices.Concat(command, []string{"--http", handlerURL})
+	}
+	command = slices.Concat(command, []string{
 		"--queue", r.endpoint + "/" + emulator.Account + "/" + r.source,
-		"--http", handlerURL, "--concurrency", strconv.Itoa(concurrency), "--endpoint-url", r.endpoint,
+		"--concurrency", strconv.Itoa(concurrency), "--endpoint-url", r.endpoint,
 	})
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = home, log, log
@@ -39,7 +45,7 @@ func (r *rig) start(ctx context.Context, handlerURL string, concurrency int, env
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "XDG_STATE_HOME=" + home,
 		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_REGION=" + emulator.Region,
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=" + r.endpoint,
-	}, r.consumer.env, env)
+	}, r.env, env)
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}

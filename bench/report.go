@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
@@ -36,17 +37,30 @@ func newReport(opts options) *report {
 	rep := &report{
 		Version: 1,
 		Machine: fmt.Sprintf("%d cores of %s, %s", runtime.NumCPU(), processorName(), runtime.Version()),
-		Method:  fmt.Sprintf("emulator with a %s round trip; warm-up %s, window %s, rounds %d", roundTrip, opts.warmUp, opts.window, opts.rounds),
+		Method:  fmt.Sprintf("emulator with a %s round trip", roundTrip),
 	}
 	if opts.profileDir != "" {
 		rep.note("Profiling was on, which slows sqsward and the harness.")
 	}
 	if fs, err := procfs.NewDefaultFS(); err == nil {
-		if load, err := fs.LoadAvg(); err == nil && load.Load1 > float64(runtime.NumCPU()) {
-			rep.note(fmt.Sprintf("The machine was busy at the start (load %.1f), so these figures mean little.", load.Load1))
+		if busy := busyShare(fs); busy > 0.25 {
+			rep.note(fmt.Sprintf("The machine was %.0f%% busy before the run, so trust the counts and not the speeds.", 100*busy))
 		}
 	}
 	return rep
+}
+
+// busyShare is how much of the cores other programs use now. The load average
+// would still show the builds, or work that has just ended.
+func busyShare(fs procfs.FS) float64 {
+	const period = 500 * time.Millisecond
+	before, beforeErr := fs.Stat()
+	time.Sleep(period)
+	after, afterErr := fs.Stat()
+	if beforeErr != nil || afterErr != nil {
+		return 0
+	}
+	return 1 - (after.CPUTotal.Idle-before.CPUTotal.Idle)/period.Seconds()/float64(len(after.CPU))
 }
 
 func processorName() string {
@@ -58,11 +72,7 @@ func processorName() string {
 	return runtime.GOARCH
 }
 
-func (r *report) note(text string) {
-	if !slices.Contains(r.Notes, text) {
-		r.Notes = append(r.Notes, text)
-	}
-}
+func (r *report) note(text string) { r.Notes = append(r.Notes, text) }
 
 func (r *report) writeHeading(out io.Writer) {
 	fmt.Fprintf(out, "%s; %s. Medians, with the lowest and highest round in brackets.\n", r.Machine, r.Method)
@@ -78,22 +88,27 @@ func (w workloadResult) writeTable(out io.Writer) {
 		fmt.Fprintf(out, " %s |", column.label)
 	}
 	fmt.Fprintf(out, "\n|---|%s\n", strings.Repeat("--:|", len(shown)))
-	var notes []string
 	for _, c := range w.Consumers {
 		fmt.Fprintf(out, "| %s |", c.Name)
 		for _, column := range shown {
 			fmt.Fprintf(out, " %s |", c.cell(column))
 		}
 		fmt.Fprintln(out)
+	}
+	for _, note := range w.notes() {
+		fmt.Fprintf(out, "\n%s.\n", note)
+	}
+}
+
+func (w workloadResult) notes() (notes []string) {
+	for _, c := range w.Consumers {
 		for _, round := range c.Rounds {
 			if note := c.Name + ": " + round.Note; round.Note != "" && !slices.Contains(notes, note) {
 				notes = append(notes, note)
 			}
 		}
 	}
-	for _, note := range notes {
-		fmt.Fprintf(out, "\n%s.\n", note)
-	}
+	return notes
 }
 
 // highest is the greatest value of f in any round, or -1 if none measured it.
@@ -125,6 +140,11 @@ func (r *report) save(opts options) error {
 			return err
 		}
 		if err := os.WriteFile(opts.jsonPath, append(data, '\n'), 0o644); err != nil {
+			return err
+		}
+	}
+	if opts.publishDir != "" {
+		if err := r.publish(opts.publishDir); err != nil {
 			return err
 		}
 	}

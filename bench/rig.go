@@ -3,12 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
-	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,25 +16,36 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 )
 
-// patience bounds every wait for a consumer to make progress.
-const patience = 2 * time.Minute
+const (
+	// patience bounds every wait for a consumer to make progress.
+	patience = 90 * time.Second
+	// How often a wait looks. Many trials wait at once, so most look seldom.
+	finely, coarsely = time.Millisecond, 20 * time.Millisecond
+)
 
 // trial is one consumer's turn at one workload.
 type trial struct {
-	options
-	workload workload
-	consumer consumer
-	scratch  string
+	pace
+	profileDir string
+	workload   workload
+	consumer   consumer
+	scratch    string
 }
 
 // queueSpec is the source queue. Zero is a standard one with 30 s and five receives.
-type queueSpec struct{ visibilitySeconds, maxReceives, fifoGroups int }
+type queueSpec struct {
+	visibilitySeconds, maxReceives int
+	groups                         int // messages take this many group ids in turn
+	fifo                           bool
+}
 
 // rig is the world of one trial: a new emulator, its queues and the handlers.
 type rig struct {
 	trial
 	emu                   *emulator.Emulator
 	endpoint, source, dlq string
+	tls                   *tls.Config // nil for plain HTTP
+	env                   []string    // for the consumer
 	abort                 context.CancelCauseFunc
 	background            sync.WaitGroup
 	calls, handled        atomic.Int64 // of the handlers: all, and those that got 200
@@ -45,7 +55,6 @@ type rig struct {
 }
 
 func (t trial) run(ctx context.Context) (outcome, error) {
-	runtime.GC() // so that the last trial's garbage is not charged to this one
 	ctx, abort := context.WithCancelCause(ctx)
 	r := &rig{trial: t, emu: emulator.New(emulator.Options{Latency: roundTrip}), abort: abort}
 	defer r.emu.Close()
@@ -55,8 +64,14 @@ func (t trial) run(ctx context.Context) (outcome, error) {
 	if err := r.createQueues(); err != nil {
 		return outcome{}, err
 	}
+	if t.workload.tls {
+		if err := r.useTLS(); err != nil {
+			return outcome{}, err
+		}
+	}
 	var err error
-	if r.endpoint, err = leanhttp.Serve(ctx, r.emu, "X-Amz-Target"); err != nil {
+	r.endpoint, err = leanhttp.Serve(ctx, r.tls, r.emu, "X-Amz-Target")
+	if err != nil {
 		return outcome{}, err
 	}
 	got, err := t.workload.measure(ctx, r)
@@ -66,8 +81,10 @@ func (t trial) run(ctx context.Context) (outcome, error) {
 func (r *rig) createQueues() error {
 	spec, attributes := r.workload.queue, map[string]string{}
 	r.source, r.dlq = "jobs", "jobs-dlq"
-	if spec.fifoGroups > 0 {
+	if spec.fifo {
 		r.source, r.dlq, attributes["FifoQueue"] = "jobs.fifo", "jobs-dlq.fifo", "true"
+		// High-throughput mode, or the quota of 300 calls a second would be all that is measured.
+		attributes["DeduplicationScope"], attributes["FifoThroughputLimit"] = "messageGroup", "perMessageGroupId"
 		// High-throughput mode, or the queue's 300 calls a second would be all that is measured.
 		attributes["DeduplicationScope"], attributes["FifoThroughputLimit"] = "messageGroup", "perMessageGroupId"
 	}
@@ -79,33 +96,6 @@ func (r *rig) createQueues() error {
 	return r.emu.CreateQueue(r.source, attributes)
 }
 
-const (
-	goodPrefix = `{"valid":true, `
-	badPrefix  = `{"valid":false,`
-)
-
-// newBody makes a JSON object of exactly size bytes, with a few quotes for SQS to escape.
-func newBody(prefix string, id, size int) string {
-	head := fmt.Sprintf(`%s"id":"order-%d","customer":{"name":"Ada","tier":"gold"},"items":[{"sku":"A-1","count":2}],"note":"`, prefix, id)
-	return head + strings.Repeat("x", size-len(head)-len(`"}`)) + `"}`
-}
-
-// always gives every message the same body, which the emulator stores once.
-func always(size int) func(int) string {
-	body := newBody(goodPrefix, 0, size)
-	return func(int) string { return body }
-}
-
-// badEvery makes each nth message one that the handler refuses.
-func badEvery(n int) func(int) string {
-	return func(id int) string {
-		if id%n == 0 {
-			return newBody(badPrefix, id, bodyBytes)
-		}
-		return newBody(goodPrefix, id, bodyBytes)
-	}
-}
-
 // send adds messages, numbered from one over the whole trial. A failure ends the trial.
 func (r *rig) send(count int, body func(id int) string) {
 	r.mu.Lock()
@@ -114,8 +104,11 @@ func (r *rig) send(count int, body func(id int) string) {
 	for i := range messages {
 		r.sent++
 		messages[i].Body = body(r.sent)
-		if groups := r.workload.queue.fifoGroups; groups > 0 {
-			messages[i].GroupID, messages[i].DeduplicationID = strconv.Itoa(r.sent%groups), strconv.Itoa(r.sent)
+		if groups := r.workload.queue.groups; groups > 0 {
+			messages[i].GroupID = strconv.Itoa(r.sent % groups)
+		}
+		if r.workload.queue.fifo {
+			messages[i].DeduplicationID = strconv.Itoa(r.sent)
 		}
 	}
 	if _, err := r.emu.Send(r.source, messages...); err != nil {
@@ -124,13 +117,13 @@ func (r *rig) send(count int, body func(id int) string) {
 }
 
 // done counts the messages that were handled and deleted. A consumer that
-// deletes more than was handled ends the trial.
+// deletes more than was handled ends the trial, unless its handler is out of sight.
 func (r *rig) done() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// In this order, a message that moves between the two readings is never taken for deleted.
 	deleted := r.sent - r.waiting() - r.dead()
-	if handled := int(r.handled.Load()); deleted > handled {
+	if handled := int(r.handled.Load()); deleted > handled && !r.workload.inProcess {
 		r.abort(fmt.Errorf("%d messages were deleted, but only %d handled", deleted, handled))
 	}
 	return deleted
@@ -147,12 +140,18 @@ func (r *rig) sqsCalls() (total int) {
 	return total
 }
 
-// behaviour plays the application. It is told which call of the trial this is,
-// from one, and whether the message is bad; it returns the HTTP status.
-type behaviour func(call int64, bad bool) int
+// call is one request to the handler.
+type call struct {
+	number int64 // within the trial, from one
+	id     int   // of the message
+	bad    bool
+}
+
+// behaviour plays the application, and returns the HTTP status.
+type behaviour func(call) int
 
 func succeedAfter(delay time.Duration) behaviour {
-	return func(int64, bool) int {
+	return func(call) int {
 		time.Sleep(delay)
 		return http.StatusOK
 	}
@@ -160,19 +159,22 @@ func succeedAfter(delay time.Duration) behaviour {
 
 // launch serves a handler and starts a consumer for it, whose process id it returns.
 func (r *rig) launch(ctx context.Context, concurrency int, respond behaviour, env ...string) (int, error) {
+	if r.workload.inProcess {
+		return r.start(ctx, "", concurrency, env...)
+	}
 	var running atomic.Int64
-	url, err := leanhttp.Serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	url, err := leanhttp.Serve(ctx, r.tls, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		defer running.Add(-1)
 		if running.Add(1) > int64(concurrency) {
 			r.abort(fmt.Errorf("the consumer made more than %d calls at once", concurrency))
 		}
-		var buffer [len(goodPrefix)]byte
+		var buffer [headBytes]byte
 		n, _ := io.ReadFull(req.Body, buffer[:])
-		prefix := string(buffer[:n])
-		if prefix != goodPrefix && prefix != badPrefix {
-			r.abort(fmt.Errorf("the handler got a body that was never sent, starting %q", buffer[:n]))
+		id, bad, ok := readHead(buffer[:n])
+		if !ok {
+			r.abort(fmt.Errorf("the handler got a body that was never sent, starting %q", string(buffer[:n])))
 		}
-		status := respond(r.calls.Add(1), prefix == badPrefix)
+		status := respond(call{r.calls.Add(1), id, bad})
 		if status == http.StatusOK {
 			r.handled.Add(1)
 		}
@@ -202,13 +204,13 @@ func (r *rig) every(ctx context.Context, interval time.Duration, f func()) {
 
 // await ends the trial if what it waits for does not come.
 func (r *rig) await(ctx context.Context, what string, ready func() bool) {
-	if !within(ctx, patience, ready) {
+	if !within(ctx, patience, coarsely, ready) {
 		r.abort(fmt.Errorf("waited %s for %s", patience, what))
 	}
 }
 
-func within(ctx context.Context, limit time.Duration, ready func() bool) bool {
-	for deadline := time.Now().Add(limit); !ready(); time.Sleep(time.Millisecond) {
+func within(ctx context.Context, limit, step time.Duration, ready func() bool) bool {
+	for deadline := time.Now().Add(limit); !ready(); time.Sleep(step) {
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return false
 		}

@@ -43,7 +43,7 @@ func measureSoak(ctx context.Context, r *rig) (outcome, error) {
 	start := r.read(pid)
 	var samples []sample
 	for i := range soakSamples {
-		sleep(ctx, time.Until(start.at.Add(r.soak*time.Duration(i+1)/soakSamples)))
+		sleep(ctx, time.Until(start.at.Add(r.window*time.Duration(i+1)/soakSamples)))
 		goroutines, err := countGoroutines(ctx, address)
 		if err != nil {
 			return outcome{}, fmt.Errorf("read sqsward's metrics: %w", err)
@@ -58,17 +58,19 @@ func measureSoak(ctx context.Context, r *rig) (outcome, error) {
 	memory := trendOf(samples, func(s sample) float64 { return s.ResidentMiB })
 	goroutines := trendOf(samples, func(s sample) float64 { return s.Goroutines })
 	got.Note = fmt.Sprintf("over %s, from the second quarter's median to the last's: resident MiB %s; goroutines %s",
-		r.soak, memory.verdict(memorySlackMiB), goroutines.verdict(goroutineSlack))
+		r.window, memory.verdict(memorySlackMiB), goroutines.verdict(goroutineSlack))
 	return got, nil
 }
 
-func soakHandler(call int64, bad bool) int {
+func soakHandler(c call) int {
 	time.Sleep(20 * time.Millisecond)
 	switch {
-	case bad:
+	case c.bad:
 		return http.StatusBadRequest
-	case call%50 == 0:
+	case c.number%100 == 0: // a refusal, which is kept in hand
 		return http.StatusServiceUnavailable
+	case c.number%100 == 50: // a failure, which goes back to the queue
+		return http.StatusInternalServerError
 	}
 	return http.StatusOK
 }

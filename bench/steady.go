@@ -15,11 +15,11 @@ type steady struct {
 	delay, slowDelay   time.Duration
 	slowEvery          int64 // each so-manyth call takes slowDelay
 	backlog, bodyBytes int   // zero means the usual
-	distinct           bool  // each body has an id of its own
+	idempotent         bool  // each body's id is its idempotency key
 }
 
-func (s steady) respond(call int64, _ bool) int {
-	if s.slowEvery > 0 && call%s.slowEvery == 0 {
+func (s steady) respond(c call) int {
+	if s.slowEvery > 0 && c.number%s.slowEvery == 0 {
 		time.Sleep(s.slowDelay)
 	} else {
 		time.Sleep(s.delay)
@@ -42,7 +42,11 @@ func (s steady) measure(ctx context.Context, r *rig) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	pid, err := r.launch(ctx, s.concurrency, s.respond, profiler.env()...)
+	env := profiler.env()
+	if s.idempotent {
+		env = append(env, "SQSWARD_IDEMPOTENCY_KEY=.id")
+	}
+	pid, err := r.launch(ctx, s.concurrency, s.respond, env...)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -62,6 +66,9 @@ func (s steady) measure(ctx context.Context, r *rig) (outcome, error) {
 	if s.delay > 0 {
 		got.Figures[shareOfIdeal] = got.Figures[messagesPerSecond] / s.ideal()
 	}
+	if r.workload.stagger > 0 {
+		delete(got.Figures, harnessCPUPerMessage) // it served other trials too
+	}
 	if ranDry.Load() {
 		got.Note = "the queue ran dry, so the harness was a limit"
 	}
@@ -71,8 +78,8 @@ func (s steady) measure(ctx context.Context, r *rig) (outcome, error) {
 func (s steady) keepFull(ctx context.Context, r *rig) (ranDry *atomic.Bool) {
 	depth, size := cmp.Or(s.backlog, backlog), cmp.Or(s.bodyBytes, bodyBytes)
 	body := always(size)
-	if s.distinct {
-		body = func(id int) string { return newBody(goodPrefix, id, size) }
+	if s.idempotent {
+		body = numbered
 	}
 	r.send(depth, body)
 	// Small helpings, because the emulator answers nobody while it takes one.

@@ -12,7 +12,7 @@ import (
 
 func serveEcho(t *testing.T) string {
 	t.Helper()
-	url, err := leanhttp.Serve(t.Context(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url, err := leanhttp.Serve(t.Context(), nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		w.WriteHeader(http.StatusAccepted)
 		_, _ = w.Write(fmt.Appendf(nil, "%s %v %s", r.URL.Path, r.Header, body))

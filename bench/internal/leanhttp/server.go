@@ -3,6 +3,7 @@ package leanhttp
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -12,12 +13,17 @@ import (
 )
 
 // Serve answers on a new loopback port until ctx ends, and returns its URL.
+// It speaks TLS unless secure is nil.
 // The handler sees every request as a POST with only the named headers, must
 // not keep it, and may call Write at most once.
-func Serve(ctx context.Context, handler http.Handler, headers ...string) (string, error) {
+func Serve(ctx context.Context, secure *tls.Config, handler http.Handler, headers ...string) (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
+	}
+	scheme := "http://"
+	if secure != nil {
+		scheme, listener = "https://", tls.NewListener(listener, secure)
 	}
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	go func() {
@@ -29,7 +35,7 @@ func Serve(ctx context.Context, handler http.Handler, headers ...string) (string
 			go serveConn(ctx, conn, handler, headers)
 		}
 	}()
-	return "http://" + listener.Addr().String(), nil
+	return scheme + listener.Addr().String(), nil
 }
 
 func serveConn(ctx context.Context, conn net.Conn, handler http.Handler, headers []string) {
@@ -44,6 +50,9 @@ func serveConn(ctx context.Context, conn net.Conn, handler http.Handler, headers
 
 	s, body := newStream(conn), new(bytes.Reader)
 	req := &http.Request{Method: http.MethodPost, URL: new(url.URL), Host: conn.LocalAddr().String(), Header: http.Header{}, Body: io.NopCloser(body)}
+	if _, secure := conn.(*tls.Conn); secure {
+		req.TLS = new(tls.ConnectionState)
+	}
 	resp := &response{header: http.Header{}}
 	keep := func(name, value []byte) {
 		for _, wanted := range headers {

@@ -5,6 +5,7 @@ package peer
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"flag"
 	"io"
 	"net/http"
@@ -24,7 +25,7 @@ type Flags struct {
 func Parse() Flags {
 	var f Flags
 	flag.StringVar(&f.QueueURL, "queue", "", "URL of the queue")
-	flag.StringVar(&f.HandlerURL, "http", "", "URL of the handler")
+	flag.StringVar(&f.HandlerURL, "http", "", "URL of the handler; without it, a Go function decodes each body")
 	flag.StringVar(&f.Endpoint, "endpoint-url", "", "URL of the emulator")
 	flag.IntVar(&f.Concurrency, "concurrency", 1, "most handler calls at once")
 	flag.Parse()
@@ -47,8 +48,14 @@ func (f Flags) SQS(ctx context.Context) (*sqs.Client, error) {
 }
 
 // Handler returns a function that posts a body over a pooled connection and
-// reports whether it was accepted.
+// reports whether it was accepted. With no URL, it only decodes the body.
 func (f Flags) Handler() func(body []byte) bool {
+	if f.HandlerURL == "" {
+		return func(body []byte) bool {
+			var order struct{ ID string }
+			return json.Unmarshal(body, &order) == nil
+		}
+	}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: f.Concurrency, DisableCompression: true}}
 	return func(body []byte) bool {
 		resp, err := client.Post(f.HandlerURL, "application/json", bytes.NewReader(body))

@@ -1,7 +1,8 @@
 // @ts-check
 // Consumes a queue with sqs-consumer. One Consumer holds at most ten messages,
 // so there are as many as the concurrency needs, and each deletes in batches.
-import { Agent, request } from "node:http";
+import http from "node:http";
+import https from "node:https";
 import { parseArgs } from "node:util";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { Consumer } from "sqs-consumer";
@@ -17,14 +18,15 @@ const { values: flags } = parseArgs({
 });
 const concurrency = Number(flags.concurrency);
 const handlerUrl = new URL(flags.http);
+const { Agent, request } = handlerUrl.protocol === "https:" ? https : http;
 
-/** @returns {Agent} */
+/** @returns {http.Agent} */
 function newPool() {
   return new Agent({ keepAlive: true, maxFreeSockets: concurrency });
 }
 
 const agent = newPool();
-const sqs = new SQSClient({ endpoint: flags["endpoint-url"], requestHandler: { httpAgent: newPool() } });
+const sqs = new SQSClient({ endpoint: flags["endpoint-url"], requestHandler: { httpAgent: newPool(), httpsAgent: newPool() } });
 
 /**
  * @param {string | undefined} body

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	performancePage = "docs/performance.md"
+	chartFile       = "docs/performance.svg"
+	blockEnd        = "<!-- end of bench -->"
+)
+
+// block is a part of a page that the benchmark writes. It stands between the
+// comments "bench: NAME" and "end of bench".
+type block struct {
+	page, name string
+	rows       []row
+	write      func(out io.Writer, r *report, rows []row)
+}
+
+// row is a workload, and the figures of it that a block shows.
+type row struct {
+	workload string
+	figures  []figure
+}
+
+func rowsOf(figures []figure, workloads ...string) (rows []row) {
+	for _, name := range workloads {
+		rows = append(rows, row{name, figures})
+	}
+	return rows
+}
+
+// publish rewrites each block whose workloads all ran, and likewise the chart.
+func (r *report) publish(root string) error {
+	var failures []error
+	for _, b := range blocks {
+		failures = append(failures, r.rewrite(filepath.Join(root, b.page), b))
+	}
+	if !slices.ContainsFunc(workloads, func(w workload) bool { return len(w.headlines) > 0 && !r.ran(w.name) }) {
+		svg, err := r.chart()
+		if err != nil {
+			return err
+		}
+		failures = append(failures, os.WriteFile(filepath.Join(root, chartFile), svg, 0o644))
+	}
+	return errors.Join(failures...)
+}
+
+func (r *report) rewrite(path string, b block) error {
+	page, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("-publish takes the repository's root: %w", err)
+	}
+	start := "<!-- bench: " + b.name + " -->"
+	before, rest, _ := strings.Cut(string(page), start)
+	_, after, found := strings.Cut(rest, blockEnd)
+	if !found {
+		return fmt.Errorf("%s needs the line %s, and later %s", path, start, blockEnd)
+	}
+	if slices.ContainsFunc(b.rows, func(row row) bool { return !r.ran(row.workload) }) {
+		return nil
+	}
+	var text strings.Builder
+	b.write(&text, r, b.rows)
+	return os.WriteFile(path, []byte(before+start+"\n\n"+text.String()+"\n"+blockEnd+after), 0o644)
+}
+
+func (r *report) ran(workload string) bool { return r.workload(workload).Name != "" }
+
+// workload is the zero result if that one did not run.
+func (r *report) workload(name string) workloadResult {
+	if i := slices.IndexFunc(r.Workloads, func(w workloadResult) bool { return w.Name == name }); i >= 0 {
+		return r.Workloads[i]
+	}
+	return workloadResult{}
+}
+
+// consumer has no rounds if that one did not run.
+func (w workloadResult) consumer(name string) consumerResult {
+	if i := slices.IndexFunc(w.Consumers, func(c consumerResult) bool { return c.Name == name }); i >= 0 {
+		return w.Consumers[i]
+	}
+	return consumerResult{Name: name}
+}
+
+// bestPeer is the peer with the best median of f. It has no rounds if none measured that.
+func (w workloadResult) bestPeer(f figure) (best consumerResult) {
+	for _, name := range peers {
+		candidate, measured := w.consumer(name).spread(f)
+		leader, hasLeader := best.spread(f)
+		if f.higherIsBetter() {
+			candidate, leader = leader, candidate
+		}
+		if measured && (!hasLeader || candidate.median < leader.median) {
+			best = w.consumer(name)
+		}
+	}
+	return best
+}
