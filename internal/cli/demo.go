@@ -10,7 +10,8 @@ import (
 )
 
 func newDemoCommand(a *app) *cobra.Command {
-	var onAWS bool
+	var onAWS, inConsole bool
+	var flags consoleFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch the whole story, from the first message to an empty dead-letter queue",
@@ -23,26 +24,39 @@ what the server cannot show, and removes all that it made.
 
 With --aws it runs on your own AWS account. It says what it will make and roughly
 cost, asks, waits as long as real counts and alarms need, and removes it all at
-the end, also after Ctrl-C.`,
+the end, also after Ctrl-C.
+
+With --console it opens the web console on a shop with running workers and an
+incident for you to clear.`,
 		Example: `  sqsward demo
+  sqsward demo --console
   sqsward demo --endpoint-url http://127.0.0.1:4566
   sqsward demo --aws --region eu-west-1`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.demo(cmd.Context(), onAWS) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case a.dryRun && !onAWS:
+				return usageErrorf("--dry-run shows what --aws would make: add that, or leave it out")
+			case a.cfg.Queue != "" || a.cfg.DLQ != "":
+				return usageErrorf("the demo makes queues of its own: leave out --queue and --dlq")
+			case inConsole:
+				return a.demoConsole(cmd.Context(), flags)
+			case flags != consoleFlags{}:
+				return usageErrorf("--listen and --no-open are for --console: add that, or leave them out")
+			}
+			return a.demo(cmd.Context(), onAWS)
+		},
 	}
 	cmd.Flags().BoolVar(&onAWS, "aws", false, "Run on your own AWS account, which takes 10 to 30 minutes and costs about a cent.")
+	cmd.Flags().BoolVar(&inConsole, "console", false, "Open the web console on a living example.")
+	cmd.MarkFlagsMutuallyExclusive("aws", "console")
+	flags.addTo(cmd)
 	a.addYes(cmd)
 	a.addDryRun(cmd)
 	return withoutConfig(cmd)
 }
 
 func (a *app) demo(ctx context.Context, onAWS bool) error {
-	if a.dryRun && !onAWS {
-		return usageErrorf("--dry-run shows what --aws would make: add that, or leave it out")
-	}
-	if a.cfg.Queue != "" || a.cfg.DLQ != "" {
-		return usageErrorf("the demo makes queues of its own: leave out --queue and --dlq")
-	}
 	out := a.stdout
 	config := demo.Config{
 		Out:    out,

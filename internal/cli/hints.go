@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // explain puts the hints and the AWS errors in err in the command line's words.
@@ -141,11 +141,4 @@ func (a *app) whereFlags() (flags string) {
 	return flags
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@+=,-]+$`)
-
-func flagToPaste(name, value string) string {
-	if !plainWord.MatchString(value) {
-		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
-	}
-	return name + " " + value
-}
+func flagToPaste(name, value string) string { return name + " " + termtext.ShellWord(value) }

@@ -82,12 +82,7 @@ func (o *Ops) describe(ctx context.Context, a Account) Account {
 	if err := o.markPaused(ctx, a.Queues); err != nil {
 		a.Unread["paused"] = o.explain(err).Error()
 	}
-	for _, row := range a.Queues {
-		slices.SortFunc(row.Troubles, func(x, y Trouble) int { return slices.Index(worstFirst, x) - slices.Index(worstFirst, y) })
-	}
-	slices.SortFunc(a.Queues, func(x, y QueueRow) int {
-		return cmp.Or(x.rank()-y.rank(), y.deadLetters()-x.deadLetters(), strings.Compare(x.Name, y.Name))
-	})
+	sortRows(a.Queues)
 	return a
 }
 

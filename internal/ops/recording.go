@@ -153,6 +153,9 @@ func (r *records) needStore(what string) error {
 
 // describe is a selection in words, and empty for all.
 func (s Selection) describe() string {
+	if s.words != "" {
+		return s.words
+	}
 	var parts []string
 	add := func(name string, values ...string) {
 		if text := strings.Join(values, ", "); text != "" {

@@ -25,6 +25,8 @@ type Selection struct {
 	// StatedIsNoRecord makes the cause "no record" also pick the letters that state
 	// their own cause, for scripts that are older than stated causes.
 	StatedIsNoRecord bool
+
+	words string // if set, what the history says in place of a long list of ids
 }
 
 // Compile checks a selection. The result's Match and Filter need no scan.

@@ -42,6 +42,8 @@ const (
 	Cancel  Kind = "cancel"
 	Pause   Kind = "pause"
 	Resume  Kind = "resume"
+	// Download is a copy of dead letters that was taken through the console.
+	Download Kind = "download"
 )
 
 // The outcomes, beside a redrive's verdicts.

@@ -49,7 +49,7 @@ func within(patterns ...string) func(string) bool {
 
 var layers = []func(string) bool{
 	within("cmd", "examples", "internal/cli/gendocs"),
-	within("internal/cli", "worker/service", "redrive/dlq"),
+	within("internal/cli", "internal/console", "worker/service", "redrive/dlq"),
 	func(name string) bool { return name == "internal/ops" || name == "internal/daemon" },
 	within("internal/aws/target", "internal/daemon/workconfig"),
 	within("config"),

@@ -1,0 +1,62 @@
+package console
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/store/history"
+)
+
+const entriesPerPage = 100
+
+type historyPage struct {
+	ID      string
+	Path    string
+	Entries []historyRow // the newest first
+	Story   []history.Step
+	Next    int
+	Err     error
+}
+
+type historyRow struct {
+	history.Entry
+	View *queueView // nil if the console does not show its queue
+}
+
+func (c *Console) history(r *request) error {
+	o, p := c.ops, historyPage{ID: strings.TrimSpace(r.FormValue("id")), Path: "history"}
+	r.page.Tab = "history"
+	if r.PathValue("queue") != "" {
+		q, err := r.findQueue("queue-history")
+		if err != nil {
+			return err
+		}
+		o, p.Path = o.On(q.Ref), q.Path()+"/history"
+	}
+	past, err := o.History(r.Context(), ops.HistoryRequest{ID: p.ID}, r.hooks())
+	p.Story, p.Err = past.Story, err
+	slices.Reverse(past.Entries)
+	number, _ := strconv.Atoi(r.FormValue("page")) // anything else is the first
+	number = min(max(number, 1), len(past.Entries)/entriesPerPage+1)
+	entries := past.Entries[(number-1)*entriesPerPage:]
+	if len(entries) > entriesPerPage {
+		entries, p.Next = entries[:entriesPerPage], number+1
+	}
+	views := c.watch.look(r.Context()).Views
+	for _, e := range entries {
+		row := historyRow{Entry: e}
+		if i := slices.IndexFunc(views, func(q *queueView) bool { return q.isSubjectOf(e) }); i >= 0 {
+			row.View = views[i]
+		}
+		p.Entries = append(p.Entries, row)
+	}
+	return r.render("history", "History", p)
+}
+
+func (q *queueView) isSubjectOf(e history.Entry) bool {
+	return slices.ContainsFunc([]*ops.QueueFigures{q.Source, q.DLQ}, func(f *ops.QueueFigures) bool {
+		return f != nil && f.Name == e.Queue && slices.Contains(e.Queues, f.ARN)
+	})
+}

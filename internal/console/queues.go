@@ -1,0 +1,229 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/setup/doctor"
+	"github.com/sqsward/sqsward/internal/text/human"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+const (
+	queuesShown    = 300
+	checkupLife    = 5 * time.Minute
+	checkupTimeout = time.Minute
+)
+
+type overviewPage struct {
+	*counts
+	Filter                          string
+	Shown                           []*queueView
+	Matching                        int
+	Dead, Waiting, Firing, Troubled int
+}
+
+func (c *Console) overview(r *request) error {
+	p := overviewPage{counts: c.watch.look(r.Context()), Filter: strings.TrimSpace(r.FormValue("q"))}
+	counted := map[string]bool{} // queues may share a dead-letter queue, and its alarms
+	for _, q := range p.Views {
+		p.Waiting += q.Waiting()
+		if q.DLQ != nil && !counted[q.DLQ.ARN] {
+			counted[q.DLQ.ARN] = true
+			p.Dead += q.Dead()
+		}
+		for _, alarm := range q.Alarms {
+			if alarm.Firing() && !counted[alarm.Name] {
+				counted[alarm.Name] = true
+				p.Firing++
+			}
+		}
+		if len(q.Troubles) > 0 {
+			p.Troubled++
+		}
+		if q.matches(p.Filter) {
+			p.Shown = append(p.Shown, q)
+		}
+	}
+	p.Matching, p.Shown = len(p.Shown), p.Shown[:min(len(p.Shown), queuesShown)]
+	r.page.Tab = "overview"
+	return r.render("overview", "Queues", p)
+}
+
+// matches looks for every word in the queue's names and troubles.
+func (q *queueView) matches(filter string) bool {
+	text := q.Name + " " + q.DLQName
+	for _, trouble := range q.Troubles {
+		text += " " + string(trouble)
+	}
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(filter)), func(word string) bool { return !strings.Contains(strings.ToLower(text), word) })
+}
+
+// findQueue gives the queue in the address. Only those on the overview can be reached.
+func (r *request) findQueue(tab string) (*queueView, error) {
+	return r.queueByKey(r.PathValue("queue"), tab)
+}
+
+func (r *request) queueByKey(key, tab string) (*queueView, error) {
+	counts := r.console.watch.look(r.Context())
+	i := slices.IndexFunc(counts.Views, func(q *queueView) bool { return q.Key == key })
+	switch {
+	case i < 0 && counts.Err != nil:
+		return nil, counts.Err
+	case i < 0 && counts.Time.IsZero():
+		return nil, &refusal{http.StatusServiceUnavailable, "The queues are still being found. Try again in a moment."}
+	case i < 0:
+		return nil, notFound("This console shows no queue named " + termtext.Line(key) + ".")
+	case counts.Err != nil:
+		r.hooks().Warn("the counts may be out of date: %v", counts.Err)
+	}
+	r.page.Queue, r.page.Tab = counts.Views[i], tab
+	return counts.Views[i], nil
+}
+
+func (r *request) findDLQ(tab string) (*queueView, error) {
+	q, err := r.findQueue(tab)
+	switch {
+	case err != nil || q.DLQ != nil:
+		return q, err
+	case q.WhyUnread() != "":
+		return nil, &refusal{http.StatusBadGateway, q.WhyUnread()}
+	}
+	return nil, notFound("This queue has no dead-letter queue. The checks on its page say how to make one.")
+}
+
+type queuePage struct {
+	ops.Fleet
+	FleetErr error
+	Checkup  *checkupResult // nil while it is being made
+}
+
+func (c *Console) queue(r *request) error {
+	q, err := r.findQueue("queue")
+	if err != nil {
+		return err
+	}
+	p := queuePage{Checkup: c.checkupOf(r.Context(), q)}
+	if q.Source != nil {
+		p.Fleet, p.FleetErr = c.ops.On(q.Ref).Fleet(r.Context())
+	}
+	return r.render("queue", q.Name, p)
+}
+
+// checkup is one run of the doctor, which makes too many calls to run for every refresh.
+type checkup struct {
+	started time.Time
+	done    chan struct{}
+	result  atomic.Pointer[checkupResult]
+}
+
+type checkupResult struct {
+	Time             time.Time
+	Findings, Passed []doctor.Finding
+	Err              error
+}
+
+// checkupOf gives the last result while a new one is being made.
+func (c *Console) checkupOf(ctx context.Context, q *queueView) *checkupResult {
+	next := &checkup{started: time.Now(), done: make(chan struct{})}
+	if kept, ok := c.checkups.Load(q.Key); ok {
+		last := kept.(*checkup)
+		if time.Since(last.started) < checkupLife {
+			return last.result.Load()
+		}
+		next.result.Store(last.result.Load())
+	}
+	c.checkups.Store(q.Key, next)
+	c.spawn(func() {
+		defer close(next.done)
+		next.result.Store(c.examine(q))
+	})
+	select {
+	case <-next.done:
+	case <-time.After(300 * time.Millisecond):
+	case <-ctx.Done():
+	}
+	return next.result.Load()
+}
+
+func (c *Console) examine(q *queueView) *checkupResult {
+	ctx, cancel := context.WithTimeout(c.ctx, checkupTimeout)
+	defer cancel()
+	result := &checkupResult{Time: time.Now()}
+	result.Err = c.ops.On(q.Ref).Examine(ctx, ops.Hooks{Selector: c.options.Selector}, func(report doctor.Report) {
+		for _, finding := range report.Findings {
+			if finding.Severity == doctor.OK {
+				result.Passed = append(result.Passed, finding)
+			} else {
+				result.Findings = append(result.Findings, finding)
+			}
+		}
+	})
+	worstFirst := []doctor.Severity{doctor.Error, doctor.Warning, doctor.Unchecked, doctor.Note}
+	slices.SortStableFunc(result.Findings, func(a, b doctor.Finding) int {
+		return slices.Index(worstFirst, a.Severity) - slices.Index(worstFirst, b.Severity)
+	})
+	return result
+}
+
+func (c *Console) checkAgain(r *request) error {
+	q, err := r.findQueue("queue")
+	if err != nil {
+		return err
+	}
+	c.checkups.Delete(q.Key)
+	return r.redirect(c.link(q.Path()))
+}
+
+func (c *Console) pause(r *request) error {
+	q, err := r.findQueue("queue")
+	if err != nil {
+		return err
+	}
+	asked, length := ops.PauseRequest{Reason: r.reason()}, r.PostFormValue("for")
+	if length != "" {
+		if asked.For, err = human.ParseDuration(length); err != nil {
+			return problem.Invalidf("the length of the pause: %w", err)
+		}
+	}
+	j := &job{Kind: "pause", Title: "Pause " + q.Name, Command: c.command("pause", q.Ref).flag("for", length).flag("reason", asked.Reason)}
+	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
+		h.Progress("waiting for the workers to end their polls", 0, 0)
+		result, err := c.ops.On(q.Ref).Pause(ctx, asked, h)
+		return obeyed(q.Name+" is paused", result, err), err
+	})
+}
+
+func (c *Console) resume(r *request) error {
+	q, err := r.findQueue("queue")
+	if err != nil {
+		return err
+	}
+	asked := ops.PauseRequest{Reason: r.reason()}
+	j := &job{Kind: "resume", Title: "Resume " + q.Name, Command: c.command("resume", q.Ref).flag("reason", asked.Reason)}
+	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
+		h.Progress("waiting for the workers", 0, 0)
+		result, err := c.ops.On(q.Ref).Resume(ctx, asked, h)
+		return obeyed(q.Name+" is resumed", result, err), err
+	})
+}
+
+func obeyed(headline string, result ops.PauseResult, err error) outcome {
+	if err != nil {
+		return outcome{}
+	}
+	o := outcome{Headline: headline, Tone: "good", HistoryID: result.HistoryID}
+	o.Figures = []figure{{"Workers", len(result.Workers)}, {"Obeyed", result.Obeyed}, {"Jobs running", result.Running}}
+	if len(result.Workers) == 0 {
+		o.Tone, o.Detail = "warn", "No worker has reported to this store. Only workers that share it obey."
+	} else if result.Obeyed < len(result.Workers) {
+		o.Tone, o.Detail = "warn", "The order stands, but some workers have not yet said that they obey it."
+	}
+	return o
+}

@@ -1,0 +1,161 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+	"github.com/sqsward/sqsward/redrive"
+)
+
+var holds = map[redrive.Hold]dlq.Stage{
+	"":                      "moving",
+	redrive.HoldCanary:      "watching the canary before the rest move",
+	redrive.HoldReturns:     "paused, as messages seem to be failing again",
+	redrive.HoldStalled:     "paused, as the consumer is not finishing what it takes",
+	redrive.HoldOverrun:     "paused until the counts have settled",
+	redrive.HoldBacklog:     "paused until the backlog has halved",
+	redrive.HoldRamp:        "speeding up",
+	redrive.HoldSettling:    "all have moved; waiting for the last outcomes",
+	redrive.HoldMarking:     "reading the dead letters, so that workers can report on each",
+	redrive.HoldCauses:      "reading the messages that came back",
+	redrive.HoldInterrupted: "cancelling the task, which takes SQS a few seconds",
+}
+
+type redrivePage struct {
+	Job    *job              // this console's latest, if no other process has made one since
+	Latest *ops.RedriveState // of any process
+	Task   *redrive.Task     // an active one that nothing guards
+}
+
+func (c *Console) redrive(r *request) error {
+	q, err := r.findDLQ("redrive")
+	if err != nil {
+		return err
+	}
+	if running := c.jobs.latest(func(j *job) bool { return j.Kind == "redrive" && j.holds(q) }); running != nil {
+		return r.redirect(c.link(running.Path()))
+	}
+	var p redrivePage
+	moves, err := c.ops.On(q.Ref).Redrive(r.Context(), ops.RedriveRequest{DryRun: true}, r.hooks(), nil)
+	if err != nil {
+		return err
+	}
+	p.Latest = moves.Latest(r.Context())
+	if tasks, err := moves.Tasks(r.Context()); err != nil {
+		r.hooks().Warn("the queue's move tasks cannot be listed: %v", err)
+	} else if len(tasks) > 0 && tasks[0].Active() && (p.Latest == nil || p.Latest.State != ops.RedriveRunning) {
+		p.Task = &tasks[0]
+	}
+	p.Job = c.jobs.latest(func(j *job) bool { return j.Kind == "redrive" && j.queue.DLQ.ARN == q.DLQ.ARN })
+	return r.render("redrive", "Redrive "+q.DLQName, p)
+}
+
+// Active reports whether another process, or SQS alone, is moving the messages.
+func (p redrivePage) Active() bool {
+	return p.Task != nil || (p.Latest != nil && p.Latest.State == ops.RedriveRunning)
+}
+
+// checkRedrive is a job, as the checks look at a few dead letters.
+func (c *Console) checkRedrive(r *request) error {
+	q, err := r.findDLQ("redrive")
+	if err != nil {
+		return err
+	}
+	cfg := redrive.Config{Settle: c.options.CountLag}
+	var rateErr, rampErr, canaryErr error
+	cfg.Rate, rateErr = r.number("rate", "the rate", 1, redrive.RateLimit)
+	cfg.MaxRate, rampErr = r.number("max-rate", "the top of the ramp", max(cfg.Rate, 1), redrive.RateLimit)
+	cfg.Canary, canaryErr = r.number("canary", "the canary", 0, 100_000)
+	if err := cmp.Or(rateErr, rampErr, canaryErr); err != nil {
+		return err
+	}
+	p := &preview{Action: "redrive", queue: q, Back: c.link(q.Path() + "/redrive")}
+	p.Redrive = ops.RedriveRequest{Config: cfg, To: strings.TrimSpace(r.PostFormValue("to")), Guarded: true, DryRun: true}
+	j := &job{Kind: "check", Title: "Check a redrive of " + q.DLQName, exclusive: true}
+	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
+		moves, err := c.ops.On(q.Ref).Redrive(ctx, p.Redrive, h, nil)
+		if err != nil {
+			return outcome{}, err
+		}
+		p.Plan, _, p.Err = moves.Approve(ctx, h, func(redrive.Plan) {})
+		if p.Plan.DLQ == "" {
+			return outcome{}, p.Err
+		}
+		if p.Err == nil && p.Plan.Depth == 0 {
+			p.Err = errors.New("the dead-letter queue is empty")
+		}
+		p.Warnings = j.state().Warnings
+		return outcome{next: c.keepPreview(p)}, nil
+	})
+}
+
+func (c *Console) runRedrive(ctx context.Context, j *job, p *preview, reason string, h ops.Hooks) (outcome, error) {
+	asked := p.Redrive
+	asked.DryRun, asked.Reason = false, reason
+	j.hear(redrive.Event{Hold: redrive.HoldMarking, Progress: redrive.Progress{ToMove: p.Plan.Depth}})
+	moves, err := c.ops.On(p.queue.Ref).Redrive(ctx, asked, h, j.hear)
+	if err != nil {
+		return outcome{}, err
+	}
+	if _, start, err := moves.Approve(ctx, h, func(redrive.Plan) {}); !start {
+		return outcome{}, cmp.Or(err, errors.New("the dead-letter queue is empty now"))
+	}
+	result, err := moves.Run(ctx)
+	j.hear(redrive.Event{Progress: result.Progress})
+	count := fmt.Sprintf("%s of %s moved", termtext.Count(result.Moved), termtext.Plural(max(result.ToMove, result.Moved), "message"))
+	o := outcome{Headline: capital(string(result.Verdict)) + ": " + count, Detail: sentence(result.Reason), Tone: tones[string(result.Verdict)], HistoryID: moves.HistoryID}
+	for _, cause := range result.Causes {
+		o.Causes = append(o.Causes, figure(cause))
+	}
+	if err != nil {
+		o.Headline, o.Tone = "Stopped: "+count, "warn"
+	}
+	return o, err
+}
+
+func (j *job) hear(e redrive.Event) {
+	j.update(func(s *jobState) {
+		s.Redrive, s.Stage, s.Done, s.Total = e, cmp.Or(holds[e.Hold], dlq.Stage(e.Hold)), e.Moved, e.ToMove
+		s.moves = record(s.moves, sample{time.Now(), [3]int{e.Moved, e.Succeeded, e.CameBack}})
+	})
+}
+
+// Moves is the chart of a redrive. Only workers' reports can say what succeeded.
+func (s jobState) Moves() chart {
+	lines := [3]line{{Name: "Moved", Class: "waiting"}, {}, {Name: "Came back", Class: "dead"}}
+	if s.Redrive.Basis == redrive.BasisOutcomes || s.Redrive.Succeeded > 0 {
+		lines[1] = line{Name: "Succeeded", Class: "succeeded"}
+	}
+	return lineChart(s.moves, 0, s.Redrive.ToMove, lines)
+}
+
+// cancelRedrive is for one that another process started.
+func (c *Console) cancelRedrive(r *request) error {
+	q, err := r.findDLQ("redrive")
+	if err != nil {
+		return err
+	}
+	reason := r.reason()
+	j := &job{Kind: "cancel", Title: "Cancel the redrive of " + q.DLQName, Command: c.command("redrive cancel", q.Ref).flag("reason", reason)}
+	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
+		moves, err := c.ops.On(q.Ref).Redrive(ctx, ops.RedriveRequest{Reason: reason}, h, nil)
+		if err != nil {
+			return outcome{}, err
+		}
+		result, err := moves.CancelActive(ctx)
+		switch {
+		case err != nil:
+			return outcome{}, err
+		case result.Task == nil && result.Redrive == nil:
+			return outcome{Headline: "No redrive was running", Tone: "plain"}, nil
+		}
+		return outcome{Headline: "The redrive is cancelled", Detail: "What has moved stays moved.", Tone: "good", HistoryID: moves.HistoryID}, nil
+	})
+}
