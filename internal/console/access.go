@@ -105,10 +105,14 @@ func (d *door) isOwnHost(host string) bool {
 // local gives an address that a form named if it is the console's own, and otherwise the overview.
 func (d *door) local(address string) string {
 	u, err := url.Parse(address)
-	if err != nil || u.Host != "" || !strings.HasPrefix(path.Clean(u.Path), d.address.Path+"/") {
+	if err != nil || u.Host != "" {
 		return d.address.Path + "/"
 	}
-	return (&url.URL{Path: path.Clean(u.Path), RawQuery: u.RawQuery}).String()
+	page, own := strings.CutPrefix(path.Clean(u.Path)+"/", d.address.Path+"/")
+	if !own {
+		return d.address.Path + "/"
+	}
+	return (&url.URL{Path: d.address.Path + path.Clean("/"+page), RawQuery: u.RawQuery}).String()
 }
 
 // protect puts every request through the checks, the cheapest first.

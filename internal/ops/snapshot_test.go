@@ -1,0 +1,143 @@
+package ops
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+	"github.com/sqsward/sqsward/internal/problem"
+)
+
+// withSnapshot gives a snapshot of the dead letters of jobs, and a state directory.
+func withSnapshot(t *testing.T, bodies []string, test func(*testing.T, *Ops, *emulatortest.Queue, *Snapshot)) {
+	state := t.TempDir()
+	withDeadLetters(t, 0, func(t *testing.T, o *Ops, q *emulatortest.Queue) {
+		o = o.On(Ref{Queue: "jobs"})
+		o.getenv = func(name string) string { return map[string]string{"XDG_STATE_HOME": state}[name] }
+		q.DeadLetter(emulatortest.Bodies(bodies...)...)
+		s, err := o.Snapshot(t.Context(), Reading{}, Hooks{})
+		if err != nil || s.Len() != len(bodies) || s.Partial {
+			t.Fatalf("got %+v, %v", s, err)
+		}
+		test(t, o, q, s)
+	})
+}
+
+func previewOf(t *testing.T, o *Ops, s *Snapshot, by Selection, edit Edit) *Preview {
+	t.Helper()
+	found, err := o.Search(t.Context(), s, by, Hooks{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := o.Preview(t.Context(), found, edit, Hooks{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func wantBodies(t *testing.T, q *emulatortest.Queue, want ...string) {
+	t.Helper()
+	if got := slices.Sorted(slices.Values(q.Bodies())); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("%s holds %q, want %q", q.Name, got, want)
+	}
+}
+
+func TestSearchingASnapshotFindsWhatAScanWould(t *testing.T) {
+	withSnapshot(t, []string{`{"n":1,"to":"Zoë"}`, `{"n":2,"to":"Zo\u00eb"}`, `{"n":3}`, "not JSON"}, func(t *testing.T, o *Ops, _ *emulatortest.Queue, s *Snapshot) {
+		for want, selections := range map[int][]Selection{
+			0: {{Causes: []string{"other"}}, {Errors: []string{"other"}}, {IDs: []string{"other"}}},
+			1: {{IDs: []string{s.Page(2, 1)[0].ID}}, {Contains: []string{"zoë"}, Where: ".n > 1"}},
+			2: {{Contains: []string{"ZOË"}}, {Where: ".n > 1"}},
+			4: {{}, {Errors: []string{dlq.ErrorKey(dlq.NoRecord)}}, {Sources: []string{"jobs"}}},
+		} {
+			for _, by := range selections {
+				var scanned, searched []string
+				_, err := o.List(t.Context(), Reading{Selection: by}, Hooks{}, func(l Listed) error { scanned = append(scanned, l.ID); return nil })
+				for _, k := range previewOf(t, o, s, by, Edit{}).Page(0, 10) {
+					searched = append(searched, k.ID)
+				}
+				slices.Sort(scanned)
+				slices.Sort(searched)
+				if err != nil || len(searched) != want || !slices.Equal(scanned, searched) {
+					t.Errorf("%+v: searched %v, scanned %v, %v", by, searched, scanned, err)
+				}
+			}
+		}
+	})
+}
+
+func TestASnapshotThatDoesNotFitIsPartialAndHidesNothing(t *testing.T) {
+	withDeadLetters(t, 100, func(t *testing.T, o *Ops, q *emulatortest.Queue) {
+		s, err := o.On(Ref{Queue: "jobs"}).snapshot(t.Context(), Reading{}, Hooks{}, 10_000)
+		if err != nil || s.Len() == 0 || s.Memory() > 10_000 || !s.Partial || !strings.HasPrefix(WhyPartial(s.View), fmt.Sprint(s.Len(), " of about 100")) {
+			t.Errorf("got %+v, %v", s, err)
+		}
+		if stats := q.DLQ.Stats(); stats.Visible != 100 {
+			t.Errorf("the queue was left as %+v", stats)
+		}
+	})
+}
+
+func TestAReplayTakesOnlyWhatWasPreviewed(t *testing.T) {
+	bodies := []string{`{"to":"UK","id":9007199254740993,"sum":10.50}`, "UK, and not JSON", `{"to":"FR"}`}
+	withSnapshot(t, bodies, func(t *testing.T, o *Ops, q *emulatortest.Queue, s *Snapshot) {
+		p := previewOf(t, o, s, Selection{Contains: []string{"UK"}}, Edit{JQ: `.to = "GB"`})
+		if p.Len() != 1 || p.Changed != 1 || p.Skipped != 1 {
+			t.Errorf("the preview is %+v", p)
+		}
+		q.DeadLetter(emulatortest.Bodies(`{"to":"UK"}`)...)
+		if _, err := o.ReplayPreviewed(t.Context(), p, ReplayRequest{}, Hooks{}); err != nil {
+			t.Fatal(err)
+		}
+		wantBodies(t, q, `{"to":"GB","id":9007199254740993,"sum":10.50}`)
+		wantBodies(t, q.DLQ, bodies[1], bodies[2], `{"to":"UK"}`)
+	})
+}
+
+func TestAnEmptyPreviewIsNotTheWholeQueue(t *testing.T) {
+	withSnapshot(t, []string{"a", "b"}, func(t *testing.T, o *Ops, q *emulatortest.Queue, s *Snapshot) {
+		p := previewOf(t, o, s, Selection{Causes: []string{"other"}}, Edit{})
+		_, replayErr := o.ReplayPreviewed(t.Context(), p, ReplayRequest{}, Hooks{})
+		_, discardErr := o.DiscardPreviewed(t.Context(), p, "", Hooks{})
+		_, bodyErr := o.Preview(t.Context(), s, Edit{Body: "one body for two"}, Hooks{})
+		for _, err := range []error{replayErr, discardErr, bodyErr} {
+			if problem.KindOf(err) != problem.Refused {
+				t.Errorf("got %v", err)
+			}
+		}
+		wantBodies(t, q.DLQ, "a", "b")
+	})
+}
+
+func TestADiscardIsUndoneOnceAndNoOtherFileIs(t *testing.T) {
+	withSnapshot(t, []string{"keep", "drop 1", "drop 2"}, func(t *testing.T, o *Ops, q *emulatortest.Queue, s *Snapshot) {
+		discarded, err := o.DiscardPreviewed(t.Context(), previewOf(t, o, s, Selection{Contains: []string{"drop"}}, Edit{}), "", Hooks{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		dir := filepath.Dir(discarded.File)
+		if err := os.Link(discarded.File, filepath.Join(dir, "..", "other.jsonl")); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := o.UndoDiscard(t.Context(), UndoRequest{File: dir + "/../other.jsonl"}, Hooks{}); problem.KindOf(err) != problem.Refused {
+			t.Errorf("a file elsewhere gave %v", err)
+		}
+		if _, err := o.On(Ref{Queue: "absent"}).UndoDiscard(t.Context(), UndoRequest{File: discarded.File}, Hooks{}); err == nil || !o.CanUndo(discarded.File) {
+			t.Errorf("an undo that sent nothing gave %v, and must be possible again", err)
+		}
+		wantBodies(t, q.DLQ, "keep")
+		var undoing sync.WaitGroup
+		for range 3 {
+			undoing.Go(func() { _, _ = o.UndoDiscard(t.Context(), UndoRequest{File: discarded.File}, Hooks{}) })
+		}
+		undoing.Wait()
+		wantBodies(t, q.DLQ, "keep", "drop 1", "drop 2")
+	})
+}
