@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -203,6 +204,9 @@ func (c *Console) commandOf(p *preview) command {
 	cmd, by := c.command("dlq "+name, ref), p.By
 	if p.Form.ByHand {
 		by = ops.Selection{IDs: []string{p.Selected.Page(0, 1)[0].ID}}
+	}
+	if slices.Contains(by.Causes, dlq.NoRecord) && len(by.Errors) == 0 {
+		by.Causes, by.Errors = nil, by.Causes // that --cause also takes letters that state their own
 	}
 	for i, values := range [][]string{by.Causes, by.Errors, by.Contains, by.IDs} {
 		for _, value := range values {

@@ -40,15 +40,16 @@ async function refresh() {
   const response = await fetch(location.href).catch(() => null);
   const html = await response?.text().catch(() => null);
   if (turn !== latestRefresh) return;
-  byID("offline")?.toggleAttribute("hidden", Boolean(html) && (response?.status ?? 0) < 500);
-  if (!response || !html) return;
+  const page = new DOMParser().parseFromString(html ?? "", "text/html");
+  const answered = page.getElementById("offline") !== null; // a proxy's error page has none
+  byID("offline")?.toggleAttribute("hidden", answered);
+  if (!response || !answered) return;
   if (response.status === 401) return location.reload();
   if (response.redirected) {
     // A job leads on to its result. Any other page stays as it is.
     if (byID("job")) location.replace(response.url);
     return;
   }
-  const page = new DOMParser().parseFromString(html, "text/html");
   for (const part of all("[data-live]")) {
     const next = page.getElementById(part.id);
     if (next) replace(part, next);
