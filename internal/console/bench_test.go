@@ -28,7 +28,7 @@ func fillLarge(b *testing.B, r *rig, path string) (lastID string) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	defer store.Close()
+	defer func() { _ = store.Close() }()
 	var writes errgroup.Group
 	writes.SetLimit(256)
 	for i := range largeSnapshot {
@@ -68,10 +68,7 @@ func BenchmarkLargeSnapshot(b *testing.B) {
 	if snapshot == nil || snapshot.Len() != largeSnapshot || snapshot.Page(0, 1)[0].Record == nil {
 		b.Fatal("the snapshot is not whole")
 	}
-	if _, err := sqs.NewFromConfig(r.emu.AWSConfig()).DeleteQueue(b.Context(), &sqs.DeleteQueueInput{QueueUrl: new(emulator.QueueURL(r.jobs.DLQ.Name))}); err != nil {
-		b.Fatal(err)
-	}
-	if err := r.emu.CreateQueue(r.jobs.DLQ.Name, nil); err != nil {
+	if _, err := sqs.NewFromConfig(r.emu.AWSConfig()).PurgeQueue(b.Context(), &sqs.PurgeQueueInput{QueueUrl: new(emulator.QueueURL(r.jobs.DLQ.Name))}); err != nil {
 		b.Fatal(err)
 	}
 	debug.FreeOSMemory()

@@ -74,7 +74,7 @@ func (o *Ops) UndoDiscard(ctx context.Context, r UndoRequest, h Hooks) (result I
 	if err != nil {
 		return result, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it is only read
 	if !r.DryRun {
 		mark, err := os.OpenFile(r.File+undoneMark, os.O_CREATE|os.O_EXCL, 0o600)
 		if errors.Is(err, fs.ErrExist) {
