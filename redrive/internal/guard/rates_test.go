@@ -23,7 +23,7 @@ func randomLag(rng *rand.Rand) lag {
 	return lag{seconds: rng.IntN(61), stepped: rng.IntN(2) == 0, phase: rng.IntN(60)}
 }
 
-// conditions are the rows of the table in docs/redrive.md.
+// conditions are the rows of the table in docs/design-notes.md.
 var conditions = []struct {
 	name  string
 	apply []func(*world)
