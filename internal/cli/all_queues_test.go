@@ -231,7 +231,7 @@ func TestAFailingConditionQuotesNothingInAReportWithoutBodies(t *testing.T) {
 }
 
 func TestAMuteRuleLeavesADLQUnwatched(t *testing.T) {
-	withAccount(t, func(t *testing.T, sh *shell, emu *emulatortest.Env) {
+	withAccount(t, func(_ *testing.T, sh *shell, emu *emulatortest.Env) {
 		emu.SetMuteRules(emulator.MuteRule{Name: "later", Status: "SCHEDULED", Alarms: []string{"team-mail"}}, emulator.MuteRule{Name: "other", Status: "ACTIVE"})
 		sh.ok("status", "--prefix", "app-m").wantRows("app-mail 2 0 app-mail-dlq 0 watched ?")
 		emu.SetMuteRules(emulator.MuteRule{Name: "night", Status: "ACTIVE", Alarms: []string{"team-mail"}})

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 func (s *redriveScene) behindBacklog(err error) {
 	s.jobs.Send(slices.Repeat([]string{"other"}, 24)...)
 	s.report(worker.Config{Concurrency: 2}, func(body string) error {
-		if _, other := strconv.Atoi(body); other != nil {
+		if body == "other" {
 			time.Sleep(10 * time.Second)
 			return nil
 		}

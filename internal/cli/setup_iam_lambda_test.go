@@ -24,7 +24,7 @@ func TestThePolicyAllowsAReplayToTheNamedFunctionAlone(t *testing.T) {
 	emit := func(sh *shell) string {
 		return sh.ok("setup", "--emit", "iam", "--function", functions+"resize").stdout
 	}
-	underPolicies(t, emit, func(t *testing.T, r roles) {
+	underPolicies(t, emit, func(_ *testing.T, r roles) {
 		allows = r.env.Allows
 		r.aws.HTTPClient = lambdaRoute{r.aws.HTTPClient, lambda.Listener.Addr().String()}
 		r.as("setup", "setup")
