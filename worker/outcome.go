@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"errors"
 	"math"
 	"time"
 
@@ -26,6 +27,10 @@ func (j *job) apply(e *engine) {
 
 func (e *engine) conclude(j *job) {
 	d := j.delivery
+	// A batch ends with the first of its messages to be interrupted, and the others may hear of that first.
+	if j.result == failed && errors.Is(j.why, errShutdown) && Class(j.note.Class) == ClassTransient && !j.note.Refused {
+		j.result, j.note.Err, j.note.Cause = interrupted, errShutdown, interruption(errShutdown).Cause
+	}
 	e.tellOperators(d, evidence.Pending, "")
 	switch {
 	case j.counted:

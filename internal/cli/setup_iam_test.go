@@ -104,6 +104,9 @@ func (r roles) runFirstReleaseCommands() {
 // needsNoRole matches the commands that call no AWS service, and the demo, which makes its own queues.
 var needsNoRole = regexp.MustCompile(`^sqsward (completion|config|demo|health|help|init|local|version)\b`)
 
+// hasItsOwnTest is the commands that listen on a socket, which virtual time does not allow.
+var hasItsOwnTest = map[string]bool{"sqsward console": true}
+
 func TestCommandsNeedExactlyThePoliciesThatSetupPrints(t *testing.T) {
 	underPolicies(t, func(sh *shell) string { return sh.ok("setup", "--emit", "iam").stdout }, func(t *testing.T, r roles) {
 		r.runFirstReleaseCommands()
@@ -123,7 +126,7 @@ func TestCommandsNeedExactlyThePoliciesThatSetupPrints(t *testing.T) {
 		r.as("setup", "alarms delete")
 
 		for _, cmd := range commandTree(Commands()) {
-			if path := cmd.CommandPath(); !cmd.HasSubCommands() && !r.ran[path] && !needsNoRole.MatchString(path) {
+			if path := cmd.CommandPath(); !cmd.HasSubCommands() && !r.ran[path] && !hasItsOwnTest[path] && !needsNoRole.MatchString(path) {
 				t.Errorf("%s was not run under any policy", path)
 			}
 		}
