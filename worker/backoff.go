@@ -61,7 +61,7 @@ func (b Backoff) validate() error {
 	case b.Strategy != StrategyFixed && b.Strategy != StrategyExponential && b.Strategy != StrategyJitter:
 		return fmt.Errorf("Retry.Strategy is %q; use fixed, exponential or jitter", b.Strategy)
 	case b.Base < 0 || b.Base > b.Max || b.Max > lease.Longest:
-		return fmt.Errorf("Retry.Base is %v and Retry.Max %v; they must rise in that order from 0 to %v", b.Base, b.Max, lease.Longest)
+		return fmt.Errorf("Retry.Base is %v and Retry.Max %v; they must satisfy 0 <= Retry.Base <= Retry.Max <= %v", b.Base, b.Max, lease.Longest)
 	}
 	return nil
 }

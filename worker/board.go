@@ -94,7 +94,7 @@ func (e *engine) visitBoard() {
 		return err
 	}, func(err error) {
 		if err != nil && !v.trouble {
-			e.log.Warn("cannot reach the queue's board in the store; working without word of other workers", "error", e.safeText(err))
+			e.log.Warn("cannot reach the queue's board in the store; continuing without status from other workers", "error", e.safeText(err))
 		}
 		v.visiting, v.trouble = false, err != nil
 		if write && err == nil {

@@ -226,7 +226,7 @@ func (c *claims) observe(err error) {
 	case down && !was:
 		c.log.Error("the idempotency store is failing, so receiving stops until it answers", "error", c.redactor.Clean(err.Error(), nil))
 	case was && !down:
-		c.log.Info("the idempotency store answers again")
+		c.log.Info("the idempotency store has recovered")
 	}
 }
 

@@ -186,7 +186,7 @@ func (e *engine) watchHandlers() {
 				continue
 			}
 			e.hand.stuckSlots++
-			e.log.Error("a handler is ignoring its context, and keeps its slot until it returns", "message_id", d.ID, "overdue", e.now.Sub(d.deadline).Round(time.Second))
+			e.log.Error("a handler is ignoring its context, and counts towards the concurrency until it returns", "message_id", d.ID, "overdue", e.now.Sub(d.deadline).Round(time.Second))
 			e.emit(d.event(EventHandlerStuck))
 		}
 	}

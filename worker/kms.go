@@ -50,7 +50,7 @@ func (e *engine) keyRefused(err error) {
 	rest := min(firstKeyRest<<min(e.polls.key, 10), longestKeyRest)
 	e.polls.key++
 	e.polls.notBefore, e.polls.unanswered = e.now.Add(rest), nil
-	e.log.Error("cannot decrypt the queue's messages, and each try costs one an attempt; "+keyAdvice, "next_try_in", rest, "error", e.safeText(err))
+	e.log.Error("cannot decrypt the queue's messages, and each receive uses up one of a message's attempts; "+keyAdvice, "next_try_in", rest, "error", e.safeText(err))
 }
 
 func (e *engine) noticeKeyWorks(p *poll) {

@@ -50,7 +50,7 @@ func (e *engine) mayStart() bool {
 func (e *engine) shutDown() error {
 	quiet := func() bool { return e.polls.open == 0 && e.hand.count[running] == 0 }
 	if !quiet() {
-		e.log.Info("stopping: waiting for running handlers, and for open polls, which SQS may yet hand a message",
+		e.log.Info("stopping: waiting for running handlers, and for open polls, which may still receive messages",
 			"handlers", e.hand.count[running], "polls", e.polls.open, "poll_wait", e.PollWait, "grace", e.ShutdownTimeout)
 	}
 	e.book.Hurry = true
@@ -97,7 +97,7 @@ func (e *engine) cutShort() {
 	e.stop.cutoff = e.now
 	e.polls.abort()
 	if e.hand.count[running] > 0 {
-		e.log.Warn("the grace is over: cancelling handlers", "handlers", e.hand.count[running])
+		e.log.Warn("the shutdown timeout has passed: cancelling handlers", "handlers", e.hand.count[running])
 	}
 	for _, d := range e.hand.all {
 		if d.place == running {

@@ -29,7 +29,7 @@ func (d *Daemon) openStore(ctx context.Context) error {
 	d.AtExit(func(context.Context) error { return closeStore() })
 	switch {
 	case err != nil && at.Default && !guarded:
-		d.Log.Warn("the reasons for failures will not be recorded; set store.url, to none if that is intended", "error", err)
+		d.Log.Warn("the reasons for failures will not be recorded; set store.url to a working store, or to none to silence this warning", "error", err)
 	case err != nil:
 		return fmt.Errorf("open the store: %w", err)
 	case guarded && at.Default:

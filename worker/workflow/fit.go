@@ -52,7 +52,7 @@ func (r *run[S]) checkFit() error {
 // reach a worker whose code fits.
 func mismatch(err error) error {
 	return &failure.Note{
-		Err:   fmt.Errorf("%w; redrive it to the code that began it, or settle its steps by hand and send it under a new key", err),
+		Err:   fmt.Errorf("%w; redrive it to the code that began it, or finish or undo its steps by hand and send it under a new key", err),
 		Class: string(worker.ClassTransient),
 		Cause: "checkpoint-mismatch",
 	}

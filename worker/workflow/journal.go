@@ -82,7 +82,7 @@ func (j *journal) index(ctx context.Context) error {
 		revision = items[key].Revision
 		index, err = checkpoint.DecodeIndex(items[key].Value)
 		if err != nil && revision != "" {
-			j.env.Log.Warn("a workflow goes on without being listed under its message", "message_id", j.message.ID, "error", err)
+			j.env.Log.Warn("a workflow could not be indexed by its message id, so dlq show may not find it; the workflow continues", "message_id", j.message.ID, "error", err)
 			break
 		}
 	}

@@ -132,7 +132,7 @@ func (r *run[S]) stepFailed(ctx context.Context, progress *checkpoint.Step, err 
 		return r.saveAndFail(ctx, err)
 	case note.Deployment:
 		// An expired token must not undo every healthy order.
-		return r.saveAndFail(ctx, &failure.Note{Err: fmt.Errorf("%w; nothing was undone, as the fault may lie in the deployment", err), Cause: note.Cause})
+		return r.saveAndFail(ctx, &failure.Note{Err: fmt.Errorf("%w; nothing was undone, because the deployment may be at fault and not the message", err), Cause: note.Cause})
 	}
 	r.env.Log.Warn("a step failed for good; the workflow is being undone", "message_id", r.message.ID, "step", progress.Name, "cause", note.Cause, "error", note.Err)
 	r.abort()

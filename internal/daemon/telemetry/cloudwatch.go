@@ -85,7 +85,7 @@ func (c *CloudWatch) Run(ctx context.Context, interval time.Duration, log *slog.
 		}
 		err := c.Flush(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
-			log.Warn("metrics are kept, to be sent later", "error", err)
+			log.Warn("metrics could not be sent to CloudWatch; they are buffered and will be retried", "error", err)
 		}
 		failing = err != nil
 	}

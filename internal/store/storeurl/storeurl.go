@@ -69,7 +69,7 @@ func parsePath(path string, getenv func(string) string) (Location, error) {
 	// No shell expands a tilde in a configuration file, or after a colon in a flag.
 	if inHome, ok := strings.CutPrefix(path, "~/"); ok {
 		if home(getenv) == "" {
-			return Location{}, errors.New("there is no home directory for ~ to stand for; write the whole path")
+			return Location{}, errors.New("~ cannot be expanded because there is no home directory; write the full path")
 		}
 		path = filepath.Join(home(getenv), inHome)
 	}

@@ -56,7 +56,7 @@ func (w *Watcher) Await(ctx context.Context) (Notice, bool) {
 		if failures++; err == nil {
 			failures = 0
 		} else if failures == 2 && ctx.Err() == nil {
-			w.log.Warn("a Spot notice would be missed, as instance metadata cannot be read; a container needs a hop limit of 2", "error", err)
+			w.log.Warn("instance metadata cannot be read, so a Spot interruption notice would be missed; a container needs a hop limit of 2", "error", err)
 		}
 		select {
 		case <-ctx.Done():
