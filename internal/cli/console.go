@@ -7,11 +7,9 @@ import (
 	"net"
 	"net/url"
 	"os/exec"
-	"os/signal"
 	"regexp"
 	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -115,8 +113,8 @@ func (a *app) console(ctx context.Context, flags consoleFlags, options console.O
 		a.warnf("other machines can reach %s, and the console itself speaks plain HTTP; put a proxy with TLS before it", options.Listen)
 	}
 	// A terminal that closes must not leave a move task running with no guard.
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
-	defer stop()
+	ctx, restore := a.surviveHangUp(ctx)
+	defer restore()
 	c := console.New(options)
 	fmt.Fprintf(a.stdout, "The console is at %s\n", c.Address())
 	a.notef("Ctrl-C stops it.")
