@@ -145,5 +145,10 @@ func (c *Console) undo(ctx context.Context, _ *job, p *preview, reason string, h
 	if result.Done > 0 {
 		o.Detail = "They are in " + result.To + " again, with new ids and their failure records."
 	}
+	if missing := p.Count - result.Done; result.Done > 0 && missing > 0 {
+		// An undo is not offered twice, so the page has to say where the rest are.
+		o.Figures, o.Archive = []figure{{"Restored", result.Done}, {"Not restored", missing}}, p.Undo.File
+		o.Detail = "The rest are safe in the archive. The command on this page sends all of it, including those that are back already; add --id to choose."
+	}
 	return o, err
 }

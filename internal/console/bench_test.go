@@ -79,6 +79,7 @@ func BenchmarkLargeSnapshot(b *testing.B) {
 	} {
 		b.Run(page[0], func(b *testing.B) {
 			for b.Loop() {
+				snapshot.searches.entries = nil // so that each search is made anew
 				if response := r.send("/queues/jobs/"+page[1]+"&snapshot="+snapshot.ID, nil); response.Code != http.StatusOK {
 					b.Fatal(response.Body)
 				}

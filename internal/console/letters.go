@@ -29,12 +29,14 @@ type snapshot struct {
 	arn     string // of the dead-letter queue
 	Handled int    // letters that this console has replayed or discarded since the reading
 	Colours palette
+
+	searches *recent[*searchResult]
 }
 
 func (*snapshot) pinned() bool { return false }
 
 func (c *Console) keepSnapshot(s *snapshot) {
-	s.ID = newID()
+	s.ID, s.searches = newID(), &recent[*searchResult]{limit: searchesKept}
 	c.snapshots.add(s.ID, s.Memory()+1<<20, s)
 }
 
@@ -83,32 +85,6 @@ func (c *Console) read(r *request) error {
 		next.RawQuery = query.Encode()
 		return outcome{next: next.String()}, nil
 	})
-}
-
-// search is the part of an address that selects letters.
-type search struct {
-	Cause, Error, Text, Where string
-	Payload                   bool
-}
-
-func searchOf(r *request) search {
-	return search{r.FormValue("cause"), r.FormValue("error"), strings.TrimSpace(r.FormValue("q")), strings.TrimSpace(r.FormValue("where")), r.FormValue("payload") != ""}
-}
-
-func listOf(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return []string{text}
-}
-
-// selection takes a text that is the id of a letter as that.
-func (s search) selection(in *snapshot) ops.Selection {
-	by := ops.Selection{Causes: listOf(s.Cause), Errors: listOf(s.Error), Contains: listOf(s.Text), Where: s.Where, Payload: s.Payload}
-	if s.Text != "" && in.Index(s.Text) >= 0 {
-		by.IDs, by.Contains = by.Contains, nil
-	}
-	return by
 }
 
 // lettersPage is what the pages of a snapshot share.
@@ -200,7 +176,7 @@ func (c *Console) messages(r *request) error {
 		return err
 	}
 	p, title := messagesPage{lettersPage: shared}, "Messages in "+shared.queue.DLQName
-	found, err := c.ops.Search(r.Context(), p.Snapshot.Snapshot, p.Search.selection(p.Snapshot), r.hooks())
+	found, err := r.find(p.Snapshot, p.Search.selection(p.Snapshot), r.hooks())
 	if err != nil {
 		p.Err, r.status = err, http.StatusBadRequest
 		return r.render("messages", title, p)
@@ -265,7 +241,7 @@ func (c *Console) message(r *request) error {
 	if p.Workflow, err = c.ops.WorkflowOf(r.Context(), p.Snapshot.Snapshot, p.Letter, ops.Hooks{}); err != nil {
 		r.hooks().Warn("the message's workflow cannot be shown: %v", err)
 	}
-	if found, err := c.ops.Search(r.Context(), p.Snapshot.Snapshot, p.Search.selection(p.Snapshot), ops.Hooks{}); err == nil {
+	if found, err := r.find(p.Snapshot, p.Search.selection(p.Snapshot), ops.Hooks{}); err == nil {
 		at := found.Index(id)
 		if at > 0 {
 			p.Previous = found.Page(at-1, 1)[0].ID

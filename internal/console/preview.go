@@ -98,7 +98,7 @@ func (c *Console) newPreview(r *request) error {
 	if ticked := r.PostForm["id"]; len(ticked) > 0 {
 		p.By = ops.Selection{IDs: ticked}
 	}
-	if p.Selected, err = c.ops.Search(r.Context(), s.Snapshot, p.By, r.hooks()); err != nil {
+	if p.Selected, err = r.find(s, p.By, r.hooks()); err != nil {
 		return err
 	}
 	if p.Letters, err = c.ops.Preview(r.Context(), p.Selected, ops.Edit{}, r.hooks()); err != nil {
@@ -198,7 +198,7 @@ func (c *Console) commandOf(p *preview) command {
 		cfg := p.Redrive.Config
 		return c.command("redrive start", ref).flag("rate", cfg.Rate).flag("canary", cfg.Canary).flag("ramp", cfg.MaxRate > 0).flag("max-rate", cfg.MaxRate).flag("to", p.Redrive.To)
 	case "undo":
-		return append(c.command("dlq import", ref), termtext.ShellWord(p.Undo.File))
+		return c.command("dlq import", ref).flag("file", p.Undo.File)
 	}
 	name := cmp.Or(map[string]string{"download": "export", "edit": "replay"}[p.Action], p.Action)
 	cmd, by := c.command("dlq "+name, ref), p.By
@@ -220,7 +220,7 @@ func (c *Console) commandOf(p *preview) command {
 	if p.Form.Rate != defaultRate {
 		cmd = cmd.flag("rate", p.Form.Rate)
 	}
-	return cmd.flag("canary", p.Form.Canary).flag("to", p.Form.To)
+	return cmd.flag("canary", p.Form.Canary).flag("to", p.Form.To).flag("allow-chained", p.Letters.Chained())
 }
 
 func (c *Console) download(r *request) error {

@@ -117,6 +117,10 @@ func (o *Ops) snapshot(ctx context.Context, r Reading, h Hooks, room int) (*Snap
 // Len counts the letters.
 func (s *Snapshot) Len() int { return len(s.letters) }
 
+// Chained reports whether the queue has a dead-letter queue of its own, to which
+// each further reading brings its messages nearer.
+func (s *Snapshot) Chained() bool { return s.queue.Redrive != nil }
+
 // Memory is about how many bytes the letters take.
 func (s *Snapshot) Memory() (size int) {
 	for _, k := range s.letters {

@@ -1,0 +1,110 @@
+package console
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+)
+
+func TestAJQSearchIsMadeOnceForAllItsPages(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		r.jobs.DeadLetter(emulatortest.Bodies(append(slices.Repeat([]string{`{"n":1}`}, 60), `{"n":"a"}`)...)...)
+		snapshot := r.read()
+		// A second run of this condition would find nothing.
+		where := fmt.Sprintf(".n + 1 == 2 and now < %d", time.Now().Unix()+30)
+		list := "/queues/jobs/messages?snapshot=" + snapshot + "&where=" + url.QueryEscape(where)
+		r.open(list, nil)
+		time.Sleep(time.Minute)
+		_, page := r.open(list+"&page=2", nil)
+		r.see(page, "51 to 60 of 60", "1 message on which the condition failed")
+		_, page = r.open("/queues/jobs/preview", url.Values{"snapshot": {snapshot}, "action": {"discard"}, "where": {where}})
+		r.see(page, "Discard 60 messages")
+		_, page = r.open(list+"&q=n", nil)
+		r.see(page, "No message matches")
+		_, page = r.open(strings.Replace(list, snapshot, r.read(), 1), nil)
+		r.see(page, "No message matches")
+	})
+}
+
+func TestAnActionOnAChainedQueueWarnsAgain(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		last := r.emu.Queue("last", emulatortest.QueueOptions{})
+		policy := map[string]string{"RedrivePolicy": fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":5}`, last.ARN)}
+		if _, err := sqs.NewFromConfig(r.emu.AWSConfig()).SetQueueAttributes(r.Context(), &sqs.SetQueueAttributesInput{QueueUrl: &r.jobs.DLQ.URL, Attributes: policy}); err != nil {
+			r.Fatal(err)
+		}
+		r.jobs.DeadLetter(emulatortest.Bodies("red", "blue")...)
+		_, page := r.open("/queues/jobs/read", url.Values{})
+		r.see(page, "Accept that, and read it")
+		address, _ := r.open("/queues/jobs/read", url.Values{"chained": {"1"}})
+		_, snapshot, _ := strings.Cut(address, "snapshot=")
+		preview := r.preview(snapshot, "replay", "red")
+		_, page = r.open(preview, nil)
+		r.see(page, "jobs-dlq has a dead-letter queue of its own", "--contains red --allow-chained")
+		r.open(preview+"/confirm", url.Values{})
+		if !slices.Equal(r.jobs.Bodies(), []string{"red"}) || !slices.Equal(r.jobs.DLQ.Bodies(), []string{"blue"}) {
+			r.Errorf("jobs holds %q, and its dead-letter queue %q", r.jobs.Bodies(), r.jobs.DLQ.Bodies())
+		}
+	})
+}
+
+func TestAFIFOQueueLosesOnlyWhatWasPreviewedAndGetsItBack(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		q := r.emu.Queue("pay.fifo", emulatortest.QueueOptions{MaxReceives: 3})
+		q.DeadLetterN(25, "a")
+		before := q.DLQ.Bodies()
+		time.Sleep(rediscoverAfter + time.Minute)
+		previewAll := func(action string) string {
+			address, page := r.open("/queues/pay.fifo/read", url.Values{})
+			r.see(page, "first 10 messages of each group")
+			_, snapshot, _ := strings.Cut(address, "snapshot=")
+			address, _ = r.open("/queues/pay.fifo/preview", url.Values{"snapshot": {snapshot}, "action": {action}})
+			return address
+		}
+		_, page := r.open(previewAll("discard")+"/confirm", url.Values{})
+		r.see(page, "Discarded 10 messages")
+		file := regexp.MustCompile(`name="file" value="([^"]*)"`).FindStringSubmatch(page)
+		if file == nil || !slices.Equal(q.DLQ.Bodies(), before[10:]) {
+			r.Fatalf("the undo is of %q, and the queue holds %q", file, q.DLQ.Bodies())
+		}
+		_, page = r.open("/queues/pay.fifo/dead-letters", nil)
+		r.see(page, "less 10 dealt with since")
+		undo, _ := r.open("/queues/pay.fifo/undo", url.Values{"file": {file[1]}})
+		r.open(undo+"/confirm", url.Values{})
+		r.open(previewAll("replay")+"/confirm", url.Values{})
+		if !slices.Equal(q.Bodies(), before[10:20]) || !slices.Equal(q.DLQ.Bodies(), slices.Concat(before[20:], before[:10])) {
+			r.Errorf("the queue holds %q, and its dead-letter queue %q", q.Bodies(), q.DLQ.Bodies())
+		}
+	})
+}
+
+func TestAnUndoThatStopsHalfwaySaysWhereTheRestAre(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		r.jobs.DeadLetterN(25)
+		_, page := r.open(r.preview(r.read(), "discard", "")+"/confirm", url.Values{})
+		file := regexp.MustCompile(`name="file" value="([^"]*)"`).FindStringSubmatch(page)[1]
+		var sends atomic.Int64
+		r.emu.SetFaults(func(call emulator.Call) emulator.Fault {
+			if call.Operation == "SendMessageBatch" && sends.Add(1) > 1 {
+				return emulator.Fault{Err: emulator.ErrExpiredToken}
+			}
+			return emulator.Fault{}
+		})
+		undo, _ := r.open("/queues/jobs/undo", url.Values{"file": {file}})
+		_, page = r.open(undo+"/confirm", url.Values{})
+		r.see(page, fmt.Sprintf("Restored %d of 25", r.jobs.DLQ.Len()), "Not restored", "The rest are safe", "<code>"+file+"</code>", "sqsward dlq import --queue jobs --file ")
+		if strings.Contains(page, "Left in the queue") {
+			r.Error("the page says that the rest are in the queue")
+		}
+	})
+}
