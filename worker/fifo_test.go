@@ -53,6 +53,7 @@ func TestFleetKeepsEachGroupInOrderAndGroupsInParallel(t *testing.T) {
 }
 
 func TestBusyFIFOWorkerSharesItsDeletesAndKeepsItsSpeed(t *testing.T) {
+	skipIfShort(t)
 	highThroughput := map[string]string{"DeduplicationScope": "messageGroup", "FifoThroughputLimit": "perMessageGroupId"}
 	// With 100 groups a turn is a poll, the handler and a delete. With 1,000 the slots are the limit.
 	for groups, ideal := range map[int]float64{100: 100 / 0.07, 1000: 200 / 0.05} {

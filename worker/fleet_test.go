@@ -70,6 +70,7 @@ func TestSickWorkerStepsAside(t *testing.T) {
 }
 
 func TestOutageOfTheWholeFleetMakesNobodyStepAside(t *testing.T) {
+	skipIfShort(t)
 	withRig(t, fewHeartbeats, func(t *testing.T, r *rig) {
 		r.SendN(1500)
 		config := worker.Config{Store: memory.New(), Handler: func(ctx context.Context, m *worker.Message) error {

@@ -60,6 +60,7 @@ func TestOneSlowMessageDoesNotHoldUpTheRest(t *testing.T) {
 }
 
 func TestBusyWorkerFillsItsSlotsAndItsBatches(t *testing.T) {
+	skipIfShort(t)
 	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 		r.SendN(12_000)
 		r.start(worker.Config{Concurrency: 200, Handler: takes(50 * time.Millisecond)})
@@ -114,6 +115,7 @@ func (r *rig) sharing(backlog int, handlers []worker.Handler, shares ...worker.S
 }
 
 func TestPoolDividesSlotsByWeight(t *testing.T) {
+	skipIfShort(t)
 	for _, size := range []int{4, 10, 20} {
 		for _, duration := range []time.Duration{10 * time.Millisecond, 200 * time.Millisecond, 5 * time.Second} {
 			withRig(t, queueShape{}, func(t *testing.T, r *rig) {

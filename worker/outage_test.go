@@ -42,6 +42,7 @@ func TestShortOutageDeadLettersNothing(t *testing.T) {
 }
 
 func TestHalfHourOutageDeadLettersNothing(t *testing.T) {
+	skipIfShort(t)
 	for workers, messages := range map[int]int{3: 10_000, 1: 20} {
 		withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 			r.SendN(messages)
@@ -74,6 +75,7 @@ func TestRunOfBadMessagesIsNotAnOutage(t *testing.T) {
 }
 
 func TestExpiredTokenDownstreamOpensTheBreaker(t *testing.T) {
+	skipIfShort(t)
 	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 		r.SendN(10_000)
 		r.start(worker.Config{Handler: r.outUntil(10*time.Minute, errUnauthorized)})

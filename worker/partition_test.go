@@ -115,6 +115,7 @@ func TestLargeTenantIsParkedAndCalledBack(t *testing.T) {
 }
 
 func TestThrottledTenantKeepsItsReceives(t *testing.T) {
+	skipIfShort(t)
 	for _, tenants := range []int{1, 2} {
 		withRig(t, queueShape{maxReceives: 1}, func(t *testing.T, r *rig) {
 			for i := range 200 * tenants {

@@ -230,3 +230,10 @@ func fails(err error) worker.Handler {
 }
 
 func is(m *worker.Message, kind string) bool { return bytes.HasPrefix(m.Body, []byte(kind)) }
+
+// skipIfShort is for a long run of paths that shorter tests take too. The race detector would take minutes over it.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is long")
+	}
+}

@@ -92,6 +92,7 @@ func TestLimitedHandlerIsUsedToItsCapacity(t *testing.T) {
 }
 
 func TestFleetSharesALimitedHandler(t *testing.T) {
+	skipIfShort(t)
 	for _, c := range []struct {
 		workers, jobs int
 		store         bool
@@ -114,6 +115,7 @@ func TestFleetSharesALimitedHandler(t *testing.T) {
 }
 
 func TestLimitFollowsCapacityDownAndUp(t *testing.T) {
+	skipIfShort(t)
 	for _, takes := range []time.Duration{200 * time.Millisecond, 20 * time.Second} {
 		withRig(t, three, func(t *testing.T, r *rig) {
 			r.SendN(min(15_000, int(400*time.Second/takes)*50))
@@ -134,6 +136,7 @@ func TestLimitFollowsCapacityDownAndUp(t *testing.T) {
 }
 
 func TestCallsPerMinuteLimitDeadLettersNothing(t *testing.T) {
+	skipIfShort(t)
 	for _, c := range []struct {
 		perMinute, jobs   int
 		takes, retryAfter time.Duration

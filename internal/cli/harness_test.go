@@ -144,3 +144,10 @@ type keyboard struct {
 }
 
 func (k keyboard) IsTerminal() bool { return k.terminal }
+
+// skipIfShort is for a long run of paths that shorter tests take too. The race detector would take minutes over it.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is long")
+	}
+}

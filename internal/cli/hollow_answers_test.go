@@ -71,6 +71,7 @@ func behindProxy(t *testing.T, command string, proxy *brokenProxy, check func(*t
 }
 
 func TestEndpointThatAnswersNothingGetsOneClearLine(t *testing.T) {
+	skipIfShort(t)
 	for _, body := range hollowBodies {
 		for _, command := range commandsThatCallAWS {
 			if command == "status --all" && body == "{}" {
@@ -86,6 +87,7 @@ func TestEndpointThatAnswersNothingGetsOneClearLine(t *testing.T) {
 }
 
 func TestEndpointThatStopsAnsweringMidwayLosesNothing(t *testing.T) {
+	skipIfShort(t)
 	for _, command := range commandsThatCallAWS {
 		for passes, reached := int64(1), true; reached && passes < 13; passes++ {
 			proxy := &brokenProxy{passes: passes, body: "{}"}

@@ -286,6 +286,7 @@ func TestGuardWaitsOutTheDestinationsDelay(t *testing.T) {
 }
 
 func TestDelayOfOneSourceDoesNotBlindTheGuardToAnother(t *testing.T) {
+	skipIfShort(t)
 	inRedriveScene(t, slowToCancel, 2000, func(s *redriveScene) {
 		in := &sqs.SetQueueAttributesInput{QueueUrl: &s.shareTheDLQ().URL, Attributes: map[string]string{"DelaySeconds": "60"}}
 		if _, err := s.emu.SQS.SetQueueAttributes(s.t.Context(), in); err != nil {

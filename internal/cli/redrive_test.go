@@ -229,6 +229,7 @@ func TestRedriveRefusesBadFlags(t *testing.T) {
 }
 
 func TestRedriveRefusesARateThatCannotFinishInTime(t *testing.T) {
+	skipIfShort(t)
 	inRedriveScene(t, emulator.Options{}, 36*3600+1, func(s *redriveScene) {
 		s.redrive("--rate", "1").wantCode(exitUsage).wantStderr("36 hours", "a rate of 2 or more")
 		s.wantTasks()

@@ -59,7 +59,11 @@ func (w *world) now() time.Duration { return time.Since(w.began) }
 // A seed fixes the scenario but not Go's scheduling, so a rare failure may need
 // several runs of its seed. A goroutine left behind fails its synctest bubble.
 func TestFleetLosesNothing(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	count := *seeds
+	if testing.Short() {
+		count /= 5
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			t.Parallel()
 			dice := rand.New(rand.NewPCG(seed, 0))

@@ -26,9 +26,9 @@ const (
 	largestRefusedSample = 8
 
 	// After an outage a sixteenth of the slots open, and twice as many at each step.
-	// The steps take an eighth as long as the outage did, since a short one leaves little to warm up.
+	// The steps take a fifth as long as the outage did, since a short one leaves little to warm up.
 	slowStartSteps   = 4
-	slowStartShare   = 8
+	slowStartShare   = 5
 	longestSlowStart = 2 * time.Second
 )
 

@@ -78,7 +78,7 @@ func TestSamplesAndCooldownsGrowToTheirCaps(t *testing.T) {
 }
 
 func TestSlowStartIsShorterAfterAShortOutage(t *testing.T) {
-	for outage, want := range map[time.Duration]time.Duration{4 * time.Second: 500 * time.Millisecond, time.Hour: 2 * time.Second} {
+	for outage, want := range map[time.Duration]time.Duration{4 * time.Second: 800 * time.Millisecond, time.Hour: 2 * time.Second} {
 		b := New(5)
 		trip(t, b)
 		b.StartRound(epoch)
