@@ -83,8 +83,9 @@ func (e *engine) batchedWith(first *delivery, from place) (others []*delivery) {
 // call keeps being refused, only a call for each can tell which is to blame.
 func (e *engine) shareEvidence(b *batch, d *delivery) {
 	e.addEvidence(d, b.evidence)
-	if !b.taken && len(b.jobs) > 1 && e.isSingledOut(d) {
-		d.unbatched, d.evidence, d.proof, d.strikes = true, 0, 0, 0
+	d.sharesBlame = !b.taken && len(b.jobs) > 1
+	if d.sharesBlame && e.isSingledOut(d) {
+		d.unbatched, d.sharesBlame, d.evidence, d.proof, d.strikes = true, false, 0, 0, 0
 	}
 }
 

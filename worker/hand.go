@@ -49,6 +49,7 @@ type delivery struct {
 	strikes       int     // refusals that the load does not explain
 	evidence      float64 // against it, from those
 	proof         float64 // the part of that which a crowded downstream cannot explain
+	sharesBlame   bool    // its evidence is from calls that were refused as a whole
 	runsAlone     bool    // it may crash the process
 	unbatched     bool    // every batch that it was in was refused, so it gets calls of its own
 }

@@ -85,7 +85,11 @@ func (e *engine) noteSuccess(j *job) {
 	l := j.delivery.lane
 	e.succeededAt, e.failingSince = e.now, time.Time{}
 	e.stepBackIn("a message has succeeded")
-	closed := e.lanes.Succeeded(l, j.call, j.duration, j.delivery.evidence, e.now)
+	evidence := j.delivery.evidence
+	if j.delivery.sharesBlame { // it may have been right, about another message of its batch
+		evidence = min(evidence, lanes.SomeEvidence)
+	}
+	closed := e.lanes.Succeeded(l, j.call, j.duration, evidence, e.now)
 	if !e.breaker.Tripped() && e.endpoint.down.Load() {
 		e.endpoint.down.Store(false)
 	}

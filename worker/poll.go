@@ -134,6 +134,11 @@ func (e *engine) need() intake.Need {
 	if e.lanes.Limit.Full() {
 		need.Room++ // or a message that is always refused would be the only probe
 	}
+	// A breaker needs several different messages to learn of an outage, and a lowered limit must not deny it them.
+	refused := !e.failingSince.IsZero() && e.lastFailure.Refused && e.busySlots() == 0
+	if refused && len(e.hand.all)-e.hand.count[following] < e.Breaker.Threshold && !e.Breaker.Disabled {
+		need.Room = max(need.Room, 1)
+	}
 	if e.limiter != nil {
 		soon := e.capacity(max(1, int(e.RateLimit/2)))
 		need.Room, need.Prefetch = min(need.Room, soon-waiting), min(need.Prefetch, soon)
