@@ -84,7 +84,8 @@ func (e *engine) batchedWith(first *delivery, from place) (others []*delivery) {
 func (e *engine) shareEvidence(b *batch, d *delivery) {
 	e.addEvidence(d, b.evidence)
 	d.sharesBlame = !b.taken && len(b.jobs) > 1
-	if d.sharesBlame && e.isSingledOut(d) {
+	// Calling for each costs little, so it needs only a third of the proof that a dead letter does.
+	if d.sharesBlame && e.lanes.SinglesOut(d.lane, 3*d.proof, e.memory.recall(d.ID).firstFailure, e.now) {
 		d.unbatched, d.sharesBlame, d.evidence, d.proof, d.strikes = true, false, 0, 0, 0
 	}
 }
