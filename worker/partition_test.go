@@ -13,7 +13,7 @@ import (
 	"github.com/sqsward/sqsward/worker"
 )
 
-var tenantMessages = flag.Int("tenant-messages", 15_000, "how many messages the test of a large tenant sends; docs/guarantees.md has 100000")
+var tenantMessages = flag.Int("tenant-messages", 15_000, "how many messages the test of a large tenant sends; docs/design-notes.md has 100000")
 
 // tenantOutUntil is a 10 ms handler that fails tenant t0 until the given time.
 func (r *rig) tenantOutUntil(end time.Duration, err error, others *atomic.Int64) worker.Handler {
