@@ -16,11 +16,11 @@ type Destination struct {
 
 // HTTP is an endpoint to which each message is posted.
 type HTTP struct {
-	URL       string            `key:"url" help:"URL to POST each message to."`
-	Headers   map[string]string `key:"headers" secret:"true" help:"Headers for every request. ${NAME} is read from the environment."`
-	CAFile    string            `key:"ca_file" help:"PEM file of certificate authorities to trust besides the system's."`
-	Socket    string            `key:"socket" help:"Unix socket to dial instead of the URL's host."`
-	FixedPath bool              `key:"fixed_path" help:"Post an Elastic Beanstalk periodic task to the URL too, and not to the path that its sender names."`
+	URL           string            `key:"url" help:"URL to POST each message to."`
+	Headers       map[string]string `key:"headers" secret:"true" help:"Headers for every request. ${NAME} is read from the environment."`
+	CAFile        string            `key:"ca_file" help:"PEM file of certificate authorities to trust besides the system's."`
+	Socket        string            `key:"socket" help:"Unix socket to dial instead of the URL's host."`
+	PeriodicTasks bool              `key:"periodic_tasks" help:"Post an Elastic Beanstalk periodic task to the path that it names. Anyone who can send to the queue can then call any path of the handler's host. Not for steps."`
 }
 
 // Command is a program that is run for each message.

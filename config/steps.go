@@ -22,6 +22,9 @@ func (s *Step) validate() []problem {
 	if undo := s.Undo; !undo.named() && (len(undo.HTTP.Headers)+len(undo.Command.Env) > 0 || undo.HTTP.CAFile != "") {
 		return []problem{problemf("undo", "does nothing: give it http.url or command.args")}
 	}
+	if s.HTTP.PeriodicTasks || s.Undo.HTTP.PeriodicTasks {
+		return []problem{problemf("", "cannot have periodic_tasks, because a step always calls its own URL: remove that key")}
+	}
 	return nil
 }
 

@@ -144,7 +144,8 @@ handler:
 func TestFaultyStepsAreRefusedBeforeAnyMessageIsTaken(t *testing.T) {
 	const step = "{name: a, http: {url: 'http://127.0.0.1:9'}}"
 	for settings, want := range map[string]string{
-		"handler: {steps: [" + step + "]}":                                                    "handler.steps needs idempotency.key",
+		"handler: {steps: [" + step + "]}": "handler.steps needs idempotency.key",
+		"handler: {steps: [{name: a, http: {url: 'http://127.0.0.1:9', periodic_tasks: true}}]}": "cannot have periodic_tasks",
 		"handler: {steps: []}":                                                                "there are 0 steps",
 		"handler: {steps: [" + step + ", " + step + "]}":                                      `two steps are named "a"`,
 		"handler: {steps: [{http: {url: 'http://127.0.0.1:9'}}]}":                             "step 1 of 1 has no name",

@@ -25,9 +25,9 @@ type HTTPConfig struct {
 	RootCAs *x509.CertPool
 	// Connections is how many to keep open between calls.
 	Connections int
-	// FixedPath posts a Beanstalk periodic task to URL too, and not to the path that it names.
-	FixedPath bool
-	Rules     Rules
+	// PeriodicTasks lets a Beanstalk periodic task, and so any sender, choose the path.
+	PeriodicTasks bool
+	Rules         Rules
 }
 
 // HTTP posts each message to an endpoint.
@@ -64,8 +64,8 @@ func (h *HTTP) post(ctx context.Context, m *worker.Message, extra Extra) ([]byte
 	request := h.template.WithContext(ctx)
 	request.Header = headersFor(m, extra.Facts, h.template.Header)
 	body := m.Body
-	// A workflow's steps, which have facts, each keep their own path.
-	if task, ok := periodicTaskOf(m); ok && h.followsTasks() && len(extra.Facts) == 0 {
+	if task, ok := periodicTaskOf(m); ok && h.config.PeriodicTasks {
+		task.describe(request.Header)
 		task.aim(request)
 		body = nil // it is a fixed sentence, which a JSON parser would refuse
 	}

@@ -41,9 +41,6 @@ func headersFor(m *worker.Message, facts map[string]string, fixed http.Header) h
 	set("X-Aws-Sqsd-First-Received-At", timestamp(m.FirstReceivedAt))
 	set("X-Aws-Sqsd-Sent-At", sentAt)
 	set("X-Aws-Sqsd-Sender-Id", m.SenderID)
-	if task, ok := periodicTaskOf(m); ok {
-		task.describe(set)
-	}
 	set("X-Sqsward-Max-Receives", limit(m.MaxReceives))
 	set("X-Sqsward-Sent-At", sentAt)
 	set("X-Sqsward-Group-Id", m.GroupID)

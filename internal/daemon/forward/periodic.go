@@ -1,7 +1,6 @@
 package forward
 
 import (
-	"net"
 	"net/http"
 	"net/url"
 	"path"
@@ -30,7 +29,13 @@ func periodicTaskOf(m *worker.Message) (periodicTask, bool) {
 // maxTaskLength keeps a request's head under 8 KiB, beside the attributes.
 const maxTaskLength = 512
 
-func (t periodicTask) describe(set func(name, value string)) {
+// describe adds the task's headers, unless the configuration has set them.
+func (t periodicTask) describe(header http.Header) {
+	set := func(name, value string) {
+		if value != "" && isHeaderValue(value) && header[name] == nil {
+			header.Set(name, value)
+		}
+	}
 	set("X-Aws-Sqsd-Path", t.path)
 	set("X-Aws-Sqsd-Taskname", t.name)
 	for _, layout := range scheduleLayouts {
@@ -40,14 +45,6 @@ func (t periodicTask) describe(set func(name, value string)) {
 		}
 	}
 	set("X-Aws-Sqsd-Scheduled-At", t.scheduledAt)
-}
-
-// followsTasks reports whether a periodic task may choose its path. Beanstalk's daemon
-// posts only to its own machine, and another host may serve more than this handler.
-func (h *HTTP) followsTasks() bool {
-	host := h.template.URL.Hostname()
-	isLocal := h.config.Socket != "" || strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
-	return isLocal && !h.config.FixedPath
 }
 
 // aim points a request at the task's path. The sender chose that, so it is never read

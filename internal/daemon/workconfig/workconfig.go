@@ -122,13 +122,13 @@ func (b *Builder) endpoint(settings config.HTTP) (*forward.HTTP, error) {
 		return nil, fmt.Errorf("ca_file: %w", err)
 	}
 	return forward.NewHTTP(forward.HTTPConfig{
-		URL:         cmp.Or(settings.URL, "http://localhost/"),
-		Socket:      settings.Socket,
-		Headers:     settings.Headers,
-		RootCAs:     roots,
-		FixedPath:   settings.FixedPath,
-		Connections: b.settings.Concurrency,
-		Rules:       b.rules,
+		URL:           cmp.Or(settings.URL, "http://localhost/"),
+		Socket:        settings.Socket,
+		Headers:       settings.Headers,
+		RootCAs:       roots,
+		PeriodicTasks: settings.PeriodicTasks,
+		Connections:   b.settings.Concurrency,
+		Rules:         b.rules,
 	})
 }
 
