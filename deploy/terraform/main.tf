@@ -63,6 +63,9 @@ resource "aws_dynamodb_table" "store" {
   billing_mode = "PAY_PER_REQUEST"
   hash_key     = "pk"
 
+  # It must outlive the service, as do the dead letters that it explains.
+  deletion_protection_enabled = true
+
   attribute {
     name = "pk"
     type = "S"

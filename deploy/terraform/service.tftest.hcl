@@ -23,6 +23,10 @@ run "defaults" {
     error_message = "The module does not use the cluster and table that it makes."
   }
   assert {
+    condition     = aws_dynamodb_table.store[0].deletion_protection_enabled
+    error_message = "A destroy would delete the records."
+  }
+  assert {
     condition     = length(jsondecode(aws_iam_role_policy.task.policy).Statement) == 3
     error_message = "The task role has a statement with no resource, or lacks one."
   }

@@ -82,7 +82,7 @@ variable "cluster" {
 }
 
 variable "table" {
-  description = "An existing DynamoDB table for the store, as sqsward setup makes it. By default the module makes one."
+  description = "An existing DynamoDB table for the store, as sqsward setup makes it. By default the module makes one, with deletion protection."
   type        = object({ name = string })
   default     = null
 }

@@ -16,3 +16,4 @@ alarms:
     - https://pager.example.com/integration/secret/enqueue
 store:
   url: dynamodb://sqsward-store
+dlqs: [lambda-failures]
