@@ -56,11 +56,23 @@ func TestQueuesThatShareADLQCannotNameTwoTopics(t *testing.T) {
 	const settings = "alarms: {topic: on-call}\nqueues: [orders, {queue: reports, alarms: {topic: data-team}}]"
 	inEmptyAccount(t, settings, func(t *testing.T, emu *emulatortest.Env, sh *shell) {
 		sh.run("setup", "--dlq", "dead").wantCode(exitUsage).wantStderr("orders and reports share", "on-call and data-team")
+		for _, format := range []string{"terraform", "cloudformation"} {
+			sh.run("setup", "--dlq", "dead", "--emit", format).wantCode(exitUsage).wantStderr("orders and reports share", "on-call and data-team")
+		}
 		sh.ok("setup", "--dlq", "dead", "--no-alarms")
 		// Now only their redrive policies say that they share it.
 		sh.run("alarms", "apply").wantCode(exitUsage).wantStderr("dead-letter queue dead")
 		if all, err := cwclient.Alarms(t.Context(), cwclient.New(emu.AWSConfig())); err != nil || len(all) > 0 {
 			t.Errorf("%d alarms were made (%v)", len(all), err)
+		}
+	})
+}
+
+func TestTemplateGivesASharedDLQTheOneTopicThatIsNamed(t *testing.T) {
+	inEmptyAccount(t, "queues: [orders, {queue: reports, alarms: {topic: data-team}}]", func(t *testing.T, _ *emulatortest.Env, sh *shell) {
+		template := sh.ok("setup", "--dlq", "dead", "--emit", "terraform").stdout
+		if got, all := strings.Count(template, "[aws_sns_topic.data_team_topic.arn]"), strings.Count(template, "alarm_actions"); got != all || all == 0 {
+			t.Errorf("%d of %d alarms notify data-team:\n%s", got, all, template)
 		}
 	})
 }

@@ -56,8 +56,7 @@ func (o *Ops) checkTopics(ctx context.Context) (conflict error) {
 		case !shared:
 			first[dlq] = w.Config
 		case other.TopicName() != w.TopicName():
-			conflict = problem.Invalidf("%s and %s share the dead-letter queue %s, whose alarms cannot notify both %s and %s: give them one alarms.topic, or each its own dead-letter queue",
-				other.Queue, w.Queue, w.DLQ, other.TopicName(), w.TopicName())
+			conflict = problem.Invalid(provision.TwoTopics(w.DLQ, other.Queue, w.Queue, other.TopicName(), w.TopicName()))
 		}
 		return nil, nil
 	})

@@ -33,7 +33,8 @@ type blueprint struct {
 	table         string
 	watched       string // one of the dead-letter queues that exist already
 
-	ids map[string]bool
+	dlqTopics map[string]string
+	ids       map[string]bool
 }
 
 type plannedQueue struct {
@@ -79,7 +80,11 @@ func (s Stack) blueprint() (*blueprint, error) {
 		dlq := spec.dlqName(nil)
 		longest[dlq] = max(longest[dlq], cmp.Or(spec.Retention, defaultRetention))
 	}
-	b := &blueprint{table: s.Table, ids: map[string]bool{}}
+	topics, err := s.dlqTopics()
+	if err != nil {
+		return nil, err
+	}
+	b := &blueprint{dlqTopics: topics, table: s.Table, ids: map[string]bool{}}
 	for _, spec := range s.Queues {
 		if spec.Queue.Name == "" {
 			if err := b.addWatched(spec); err != nil {
@@ -102,6 +107,28 @@ func (s Stack) blueprint() (*blueprint, error) {
 		return nil, plan.Refuse("the template would be empty, as a queue in dlqs gets only alarms, and setup.alarms is off")
 	}
 	return b, nil
+}
+
+// dlqTopics gives, by a dead-letter queue's name, the topic that one of its sources names.
+func (s Stack) dlqTopics() (map[string]string, error) {
+	topics, namedBy := map[string]string{}, map[string]string{}
+	for _, spec := range s.Queues {
+		if spec.Alarms == nil || spec.Alarms.Topic == "" {
+			continue
+		}
+		dlq, topic := spec.dlqName(nil), spec.Alarms.Topic
+		if other, named := topics[dlq]; named && (alarms.Config{Topic: other}).TopicName() != spec.Alarms.TopicName() {
+			return nil, TwoTopics(dlq, namedBy[dlq], cmp.Or(spec.Queue.Name, dlq), other, topic)
+		}
+		topics[dlq], namedBy[dlq] = topic, spec.Queue.Name
+	}
+	return topics, nil
+}
+
+// TwoTopics refuses two queues that name different topics for the alarms of the dead-letter queue that they share.
+func TwoTopics(dlq, queue, otherQueue, topic, otherTopic string) error {
+	return plan.Refuse("%s and %s share the dead-letter queue %s, whose alarms cannot notify both %s and %s: give them one alarms.topic, or each its own dead-letter queue",
+		queue, otherQueue, dlq, topic, otherTopic)
 }
 
 // addWatched gives alarms to a dead-letter queue that is another's to make. Its
@@ -148,6 +175,7 @@ func (b *blueprint) addQueue(q queue, isDLQ bool) (*plannedQueue, error) {
 }
 
 func (b *blueprint) addAlarms(cfg alarms.Config) {
+	cfg.Topic = cmp.Or(cfg.Topic, b.dlqTopics[cfg.DLQ])
 	topic := b.addTopic(cfg)
 	for _, endpoint := range cfg.Subscribers {
 		if slices.ContainsFunc(b.subscriptions, func(s plannedSubscription) bool { return s.topic == topic && s.endpoint == endpoint }) {
