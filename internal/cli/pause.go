@@ -81,6 +81,8 @@ func (a *app) printPaused(result ops.PauseResult, verb string) error {
 		text = "The pause of " + result.Queue + " is over already."
 	case result.Pause == nil:
 		text = fmt.Sprintf("Resumed %s: %d of %s obeyed.", result.Queue, result.Obeyed, workers)
+	case len(result.Workers) == 0:
+		text = fmt.Sprintf("No worker of %s was stopped. One that starts with this store stays paused %s.", result.Queue, describeEnd(result.Pause))
 	default:
 		text = fmt.Sprintf("Paused %s %s: %d of %s obeyed, with %s still running.", result.Queue, describeEnd(result.Pause), result.Obeyed, workers, termtext.Plural(result.Running, "job"))
 	}
@@ -88,6 +90,9 @@ func (a *app) printPaused(result ops.PauseResult, verb string) error {
 		fmt.Fprintln(a.stdout, text)
 	} else if err := a.printJSON(result); err != nil {
 		return err
+	}
+	if len(result.Workers) == 0 && result.Pause != nil && result.Pause.NewStore && !result.DryRun {
+		return troubleErrorf("no worker has used %s, which did not exist before the pause; if workers are running, they are not paused: check store.url against theirs", termtext.Line(a.cfg.Store.URL))
 	}
 	if len(result.Workers) == 0 {
 		a.warnf("no worker of %s is on the board. Other consumers, and workers of a release without pause, do not obey. %s", result.Queue, a.ops.WhyNoRecords())

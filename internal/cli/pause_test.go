@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -8,6 +10,7 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/worker"
+	"github.com/sqsward/sqsward/worker/store/sqlite"
 )
 
 func jobsBoard(store worker.Store) *board.Board { return board.On(store, emulator.Account+"/jobs") }
@@ -78,5 +81,33 @@ func TestPauseNeedsAStoreAndSaysWhenNobodyHeard(t *testing.T) {
 			s.t.Fatal(err)
 		}
 		s.run("pause", "--queue", "jobs").wantCode(exitTrouble).wantStdout("0 of 1 worker").wantStderr("crashed-host")
+	})
+}
+
+func TestPauseBeforeTheFirstWorkerHoldsButIsNoSuccess(t *testing.T) {
+	inRedriveScene(t, emulator.Options{}, 0, func(s *redriveScene) {
+		path := filepath.Join(s.dir, "new.db")
+		s.run("pause", "--queue", "jobs", "--store", "sqlite:"+filepath.Join(s.dir, "no-folder", "new.db")).wantCode(exitFailed).wantStderr("no-folder")
+		s.run("resume", "--queue", "jobs", "--store", "sqlite:"+path).wantCode(exitFailed)
+		s.ok("pause", "--queue", "jobs", "--store", "sqlite:"+path, "--dry-run")
+		if _, err := os.Stat(path); err == nil {
+			s.t.Fatal("a dry run or a resume made the store")
+		}
+		for range 2 {
+			s.run("pause", "--queue", "jobs", "--store", "sqlite:"+path).wantCode(exitTrouble).wantStdout("No worker of jobs was stopped").wantStderr(path, "check store.url")
+		}
+
+		store, err := sqlite.Open(s.t.Context(), path)
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		s.t.Cleanup(func() { _ = store.Close() })
+		s.jobs.Send("waits")
+		s.consume(worker.Config{Store: store}, taking(0, nil))
+		time.Sleep(time.Minute)
+		if s.calls() != 0 {
+			s.t.Error("a worker that started during the pause ran a message")
+		}
+		s.ok("pause", "--queue", "jobs", "--store", "sqlite:"+path).wantStdout("1 of 1 worker")
 	})
 }

@@ -70,15 +70,31 @@ func (o *Ops) Resume(ctx context.Context, r PauseRequest, h Hooks) (PauseResult,
 }
 
 func (o *Ops) setPause(ctx context.Context, r PauseRequest, h Hooks, pause *board.Pause) (result PauseResult, err error) {
-	t, source, b, err := o.sourceBoard(ctx)
+	t, source, err := o.pausable(ctx)
 	if err != nil {
 		return result, err
 	}
-	result = PauseResult{DryRun: r.DryRun, Queue: source.Name, Ref: t.Ref}
+	result = PauseResult{DryRun: r.DryRun, Queue: source.Name, Ref: t.Ref, Fleet: Fleet{Workers: []board.Line{}}}
+	newStore := pause != nil && o.records.awaitsFirstWorker()
+	if newStore && r.DryRun {
+		return result, nil
+	}
+	open := o.records.forWriting
+	if newStore {
+		open = o.records.open
+	}
+	store, err := open(ctx)
+	if err != nil {
+		return result, fmt.Errorf("a pause is kept in the store, which cannot be opened: %w", err)
+	}
+	b := board.On(store, source.KeyPrefix())
 	if result.Fleet, err = readFleet(ctx, b); err != nil {
 		return result, fmt.Errorf("read the queue's board: %w", err)
 	}
 	result.WasPaused = result.Pause != nil
+	if pause != nil { // a second try with the same mistyped path must not pass either
+		pause.NewStore = newStore || (result.WasPaused && result.Pause.NewStore && len(result.Workers) == 0)
+	}
 	if pause != nil && (r.For == 0 || r.For > source.Retention) {
 		h.notef("Messages expire %s after they were sent, paused or not.", termtext.Duration(source.Retention))
 	}
@@ -105,26 +121,22 @@ func (o *Ops) setPause(ctx context.Context, r PauseRequest, h Hooks, pause *boar
 	return result, err
 }
 
-func (o *Ops) sourceBoard(ctx context.Context) (t *target.Queue, source queueinfo.Info, _ *board.Board, err error) {
+func (o *Ops) pausable(ctx context.Context) (t *target.Queue, source queueinfo.Info, err error) {
 	if err := o.records.needStore("a pause"); err != nil {
-		return nil, source, nil, err
+		return nil, source, err
 	}
 	if t, err = o.finder.One(ctx); err != nil {
-		return nil, source, nil, err
+		return nil, source, err
 	}
 	if source, err = t.Source(ctx); err != nil {
-		return nil, source, nil, err
+		return nil, source, err
 	}
 	if source.Redrive == nil {
 		if fedBy := queueinfo.FedBy(ctx, t.SQS, source.URL); fedBy != "" && !o.hasWorkers(ctx, source) {
-			return nil, source, nil, problem.Invalidf("%s is a dead-letter queue, which no worker consumes; its source is %s", source.Name, fedBy)
+			return nil, source, problem.Invalidf("%s is a dead-letter queue, which no worker consumes; its source is %s", source.Name, fedBy)
 		}
 	}
-	store, err := o.records.forWriting(ctx)
-	if err != nil {
-		return nil, source, nil, fmt.Errorf("a pause is kept in the store, which cannot be opened: %w", err)
-	}
-	return t, source, board.On(store, source.KeyPrefix()), nil
+	return t, source, nil
 }
 
 func (o *Ops) hasWorkers(ctx context.Context, queue queueinfo.Info) bool {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/sqsward/sqsward/internal/store"
@@ -54,6 +56,16 @@ func (r *records) forReading(ctx context.Context, h Hooks) worker.Store {
 		h.warnf("there are no failure records to read: %v", absent)
 	}
 	return nil
+}
+
+// awaitsFirstWorker reports whether store.url names a missing file in a folder that
+// exists. Either no worker has started yet, or the name is mistyped.
+func (r *records) awaitsFirstWorker() bool {
+	if r.site.Default || !errors.Is(r.site.Absent(), fs.ErrNotExist) {
+		return false
+	}
+	_, err := os.Stat(filepath.Dir(r.site.Path))
+	return err == nil
 }
 
 func (r *records) close() error {

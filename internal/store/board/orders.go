@@ -29,6 +29,8 @@ type Pause struct {
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since"`
 	Until  time.Time `json:"until,omitzero"` // zero if only a resume ends it
+	// NewStore means that a pause made the store, which no worker has been seen to use since.
+	NewStore bool `json:"new_store,omitempty"`
 }
 
 // Holds reports whether there is a pause, and it has not run out.
