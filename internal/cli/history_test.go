@@ -108,6 +108,28 @@ func TestHistoryListsEveryOperationForNinetyDays(t *testing.T) {
 	})
 }
 
+// What the history shows during an operation is what a kill would leave.
+func TestUnfinishedOperationHasItsCounts(t *testing.T) {
+	for _, command := range []string{"redrive start", "dlq replay"} {
+		t.Run(command, func(t *testing.T) {
+			inRedriveScene(t, emulator.Options{}, 300, func(s *redriveScene) {
+				s.report(worker.Config{}, taking(0, nil))
+				running := s.start(strings.Fields(command + " --queue jobs --rate 5 --yes")...)
+				time.Sleep(30 * time.Second)
+				e := s.history().Entries[0]
+				if e.Outcome != history.Unfinished || e.Selected != 300 || e.Done < 50 || e.Done > s.calls()+10 {
+					s.t.Errorf("after %d calls the entry is %+v", s.calls(), e)
+				}
+				s.ok("history").wantStdout("at least ", " of 300")
+				running.wait().wantCode(exitDone)
+				if e := s.history().Entries[0]; e.Done != 300 || e.Outcome == history.Unfinished {
+					s.t.Errorf("at the end the entry is %+v", e)
+				}
+			})
+		})
+	}
+}
+
 func TestHistoryThatCannotBeWrittenIsOnlyAWarning(t *testing.T) {
 	inRedriveScene(t, emulator.Options{}, 3, func(s *redriveScene) {
 		s.env = []string{"XDG_STATE_HOME=" + os.DevNull}

@@ -65,6 +65,7 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 	}
 	record := o.newRecording(h, queue.via, history.Entry{Kind: history.Discard, Queue: queue.Name, Reason: r.Reason, Selection: r.describe(), File: absolute(path)})
 	record.concern(queue.Address)
+	t.Progress = record.counting(t.Progress)
 	archived := &notingArchive{Archive: file}
 	review := func(plan dlq.Plan) error { return t.reviewAndRecord(ctx, Plan{plan, path}, r.DryRun, record) }
 	result.View, err = t.scan(ctx, queue, func(ctx context.Context, scan *dlq.Scan) (err error) {

@@ -73,7 +73,7 @@ func (i *importing) run(ctx context.Context, o *Ops, input io.Reader) error {
 	if err != nil {
 		return err
 	}
-	restore := dlq.Restore{Rate: i.Rate, Progress: i.Progress}
+	restore := dlq.Restore{Rate: i.Rate}
 	if restore.To, err = i.destination(ctx, t); err != nil {
 		return err
 	}
@@ -102,6 +102,7 @@ func (i *importing) run(ctx context.Context, o *Ops, input io.Reader) error {
 	}
 	record := o.newRecording(i.Hooks, t, history.Entry{Kind: history.Import, Queue: restore.To.Name, Reason: i.Reason, Selection: i.describe(), File: i.Name})
 	record.concern(target.AddressOf(restore.To.URL))
+	record.Selected, restore.Progress = restore.Count, record.counting(i.Progress)
 	if restore.Count > 0 {
 		record.begin(ctx)
 	}

@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
@@ -38,6 +39,9 @@ type recording struct {
 	via   *target.Queue
 	store worker.Store // nil if the entry is not being stored
 	begun bool
+
+	soFar      atomic.Pointer[counts]
+	stopCounts func()
 }
 
 // newRecording stores nothing before begin.
@@ -76,11 +80,11 @@ func (r *recording) begin(ctx context.Context) {
 		return
 	}
 	r.Identity = r.via.CallerARN(ctx)
-	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+	call, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	store, err := r.ops.records.forWriting(ctx)
+	store, err := r.ops.records.forWriting(call)
 	if store != nil {
-		err = history.Begin(ctx, store, &r.Entry)
+		err = history.Begin(call, store, &r.Entry)
 	}
 	if err != nil {
 		r.hooks.warnf("this %s is not being recorded in the history: %v", r.Kind, awsenv.Explain(err))
@@ -88,6 +92,9 @@ func (r *recording) begin(ctx context.Context) {
 		return
 	}
 	r.store = store
+	if store != nil {
+		r.stopCounts = r.keepCounts(ctx)
+	}
 }
 
 // end stores and announces the result, even after an interruption. It gives the
@@ -106,6 +113,7 @@ func (r *recording) end(ctx context.Context, err error, messages []history.Messa
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), messagesTimeout)
 	defer cancel()
 	if r.store != nil {
+		r.stopCounts()
 		if err := history.End(ctx, r.store, &r.Entry, messages); err != nil {
 			r.hooks.warnf("the result of this %s was not all recorded in the history: %v", r.Kind, awsenv.Explain(err))
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -37,6 +38,7 @@ type Redrive struct {
 	request RedriveRequest
 	dlq     deadLetters
 	plan    redrive.Plan
+	running atomic.Pointer[recording]
 }
 
 // Redrive finds the queues, and moves nothing. The listener hears of progress
@@ -49,11 +51,16 @@ func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen fun
 	if err := t.RequireOwner(ctx, "run or see a move task on it"); err != nil {
 		return nil, err
 	}
-	cfg := r.Config
+	cfg, result := r.Config, &Redrive{Ref: t.Ref, ops: o, hooks: h, request: r}
 	cfg.Operator, cfg.OnEvent = o.localUser(), func(e redrive.Event) {
 		if e.Kind == redrive.EventWarning {
 			h.warnf("%s", termtext.Line(e.Warning))
-		} else if listen != nil {
+			return
+		}
+		if record := result.running.Load(); record != nil {
+			record.soFar.Store(&counts{e.ToMove, e.Moved, e.Succeeded, e.CameBack + e.Retrying})
+		}
+		if listen != nil {
 			listen(e)
 		}
 	}
@@ -71,12 +78,11 @@ func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen fun
 	if err != nil {
 		return nil, err
 	}
-	cfg.DLQURL = queue.URL
-	made, err := redrive.New(t.SQS, cfg)
-	if err != nil {
+	cfg.DLQURL, result.dlq = queue.URL, deadLetters{Info: queue, via: t}
+	if result.Redrive, err = redrive.New(t.SQS, cfg); err != nil {
 		return nil, MarkInvalidRedrive(err)
 	}
-	return &Redrive{Redrive: made, Ref: t.Ref, ops: o, hooks: h, request: r, dlq: deadLetters{Info: queue, via: t}}, nil
+	return result, nil
 }
 
 // Approve checks the redrive, shows its plan and asks. It reports whether there

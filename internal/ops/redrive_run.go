@@ -28,7 +28,7 @@ func (r *Redrive) Guard(ctx context.Context) (redrive.Result, error) {
 func (r *Redrive) StartUnguarded(ctx context.Context) (redrive.Task, error) {
 	record := r.begin(ctx, history.Redrive, r.describe())
 	task, err := r.Redrive.StartUnguarded(ctx)
-	record.Selected, record.Outcome = r.plan.Depth, history.Detached
+	record.Outcome = history.Detached
 	r.HistoryID = record.end(ctx, err, nil)
 	return task, r.withWayOut(err)
 }
@@ -102,7 +102,7 @@ func (r *Redrive) describe() string {
 
 func (r *Redrive) begin(ctx context.Context, kind history.Kind, selection string) *recording {
 	record := r.ops.newRecording(r.hooks, r.dlq.via, history.Entry{
-		Kind: kind, Queue: r.dlq.Name, Reason: r.request.Reason, Selection: selection, To: strings.Join(r.plan.Destinations, ", "),
+		Kind: kind, Queue: r.dlq.Name, Reason: r.request.Reason, Selection: selection, Selected: r.plan.Depth, To: strings.Join(r.plan.Destinations, ", "),
 	})
 	record.concern(r.dlq.Address, r.plan.Destinations...)
 	record.begin(ctx)
@@ -111,6 +111,7 @@ func (r *Redrive) begin(ctx context.Context, kind history.Kind, selection string
 
 func (r *Redrive) recorded(ctx context.Context, selection string, run func(context.Context) (redrive.Result, error)) (redrive.Result, error) {
 	record := r.begin(ctx, history.Redrive, selection)
+	r.running.Store(record)
 	result, err := run(ctx)
 	record.Selected, record.Done, record.Succeeded, record.Failed = result.ToMove, result.Moved, result.Succeeded, result.CameBack+result.Retrying
 	record.Outcome, record.Basis, record.Detail = string(result.Verdict), string(result.Basis), result.Reason

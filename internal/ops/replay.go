@@ -120,7 +120,7 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 		Kind: history.Replay, Queue: queue.Name, Reason: r.Reason, Selection: r.describe(), Edit: cmp.Or(r.Edit, r.EditNote),
 	})
 	record.concern(queue.Address)
-	replay.Originals = originals
+	t.Progress, replay.Originals = record.counting(t.Progress), originals
 	replay.Review = func(plan dlq.Plan) error { return t.reviewAndRecord(ctx, Plan{Plan: plan}, r.DryRun, record) }
 	result.View, err = t.scan(ctx, queue, func(ctx context.Context, scan *dlq.Scan) (err error) {
 		result.Replayed, err = scan.Replay(ctx, replay)

@@ -150,6 +150,7 @@ func (t *triage) reviewAndRecord(ctx context.Context, plan Plan, dryRun bool, re
 		return errDryRun
 	}
 	if err == nil && plan.Count > 0 {
+		record.Selected = plan.Count
 		record.begin(ctx)
 	}
 	return err

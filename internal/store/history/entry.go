@@ -104,7 +104,7 @@ func entryKey(id string) string { return "entry/" + id }
 // Begin stores an entry before its work starts, so that a killed process leaves a trace.
 func Begin(ctx context.Context, store worker.Store, e *Entry) error {
 	e.ID, e.Started = strings.ToLower(rand.Text()[:10]), time.Now().UTC()
-	if err := save(ctx, store, *e); err != nil {
+	if err := Save(ctx, store, *e); err != nil {
 		return err
 	}
 	return board.Update(ctx, placeIn(store), dayKey(e.Started), Retention, func(i *index) {
@@ -116,10 +116,11 @@ func Begin(ctx context.Context, store worker.Store, e *Entry) error {
 func End(ctx context.Context, store worker.Store, e *Entry, messages []Message) error {
 	shards, err := saveMessages(ctx, store, *e, messages)
 	e.Shards = shards
-	return errors.Join(err, save(ctx, store, *e))
+	return errors.Join(err, Save(ctx, store, *e))
 }
 
-func save(ctx context.Context, store worker.Store, e Entry) error {
+// Save rewrites an entry that has begun.
+func Save(ctx context.Context, store worker.Store, e Entry) error {
 	e.Version = formatVersion
 	for _, text := range []*string{&e.Reason, &e.Selection, &e.Edit, &e.Detail} {
 		*text = termtext.Truncate(*text, maxText)
@@ -161,8 +162,10 @@ func List(ctx context.Context, store worker.Store, since time.Time) ([]Entry, er
 func (e Entry) Counts() string {
 	text := termtext.Count(e.Done) + " of " + termtext.Count(e.Selected)
 	switch {
-	case e.Outcome == Unfinished, e.Selected == 0 && e.Kind == Cancel:
+	case e.Selected == 0 && (e.Outcome == Unfinished || e.Kind == Cancel):
 		return ""
+	case e.Outcome == Unfinished:
+		text = "at least " + text
 	case e.Kind == Pause, e.Kind == Resume:
 		return text + " workers"
 	case e.Outcome == Detached:
