@@ -31,7 +31,7 @@ func (t *triage) list(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, letters.Close()) }()
 	idWidth, causeWidth := len("ID"), len("CAUSE")
 	views, err := t.ops.List(ctx, t.reading, t.hooks(), func(l ops.Listed) error {
-		idWidth, causeWidth = max(idWidth, len(l.ID)), max(causeWidth, utf8.RuneCountInString(termtext.Line(l.Cause)))
+		idWidth, causeWidth = max(idWidth, len(l.ID)), max(causeWidth, utf8.RuneCountInString(listedCause(l)))
 		return letters.Add(l, l.FailedAt())
 	})
 	switch {
@@ -48,6 +48,13 @@ func (t *triage) list(ctx context.Context) (err error) {
 		t.printLimits(view)
 	}
 	return err
+}
+
+func listedCause(l ops.Listed) string {
+	if l.SentBack {
+		return termtext.Line(l.Cause) + " (sent back before)"
+	}
+	return termtext.Line(l.Cause)
 }
 
 // printLetters lays out each row by itself, as there may be very many.
@@ -71,7 +78,7 @@ func (t *triage) printLetters(letters iter.Seq2[ops.Listed, error], views []dlq.
 	fmt.Fprintln(t.stdout, t.stdout.bold.Render(header+"BODY"))
 	for l, err := range letters {
 		if err == nil {
-			_, err = fmt.Fprintln(t.stdout, columns(l.DLQ, termtext.Line(l.ID), l.FailedAt().Format(time.DateTime), termtext.Line(l.Cause))+preview(l.Body, bodyWidth))
+			_, err = fmt.Fprintln(t.stdout, columns(l.DLQ, termtext.Line(l.ID), l.FailedAt().Format(time.DateTime), listedCause(l))+preview(l.Body, bodyWidth))
 		}
 		if err != nil {
 			return err

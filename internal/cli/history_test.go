@@ -49,6 +49,9 @@ func TestHistoryFollowsAMessageThroughAllItsIDs(t *testing.T) {
 		}
 		second := replayed.Messages[0].CopyID
 		s.ok("dlq", "show", "--queue", "jobs", second).wantStdout("sent round before", first+" (http-422) was replayed by ada@")
+		s.ok("dlq", "list", "--queue", "jobs").wantStdout("http-422 (sent back before)")
+		s.ok("dlq", "list", "--queue", "jobs", "--json").wantStdout(`"sent_back":true`)
+		s.ok("dlq", "report", "--queue", "jobs", "--file", "-").wantStdout("1 of 1 had been replayed or redriven before")
 		s.run("dlq", "show", "--queue", "jobs", first).wantCode(exitFailed).wantStderr("part of a replay", "sqsward history "+first)
 
 		fixed.Store(true)

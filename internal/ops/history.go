@@ -104,16 +104,19 @@ func storyOf(ctx context.Context, store worker.Store, messageID string) []histor
 }
 
 // sentBackBefore tells the dead letters that a replay or a redrive has sent back
-// already. It finds none where the history cannot be read.
+// already. It finds none where the history cannot be read, and reads it only if asked.
 func sentBackBefore(ctx context.Context, store worker.Store) func(dlq.Letter) bool {
-	if store == nil {
-		return func(dlq.Letter) bool { return false }
-	}
-	listing, cancel := context.WithTimeout(ctx, historyTimeout)
-	defer cancel()
-	entries, _ := history.List(listing, store, time.Now().Add(-failure.Retention))
-	sentBack := history.SentBack(ctx, store, entries)
+	var sentBack func(messageID string, sentAt time.Time) bool
 	return func(l dlq.Letter) bool {
+		if store == nil {
+			return false
+		}
+		if sentBack == nil {
+			listing, cancel := context.WithTimeout(ctx, historyTimeout)
+			defer cancel()
+			entries, _ := history.List(listing, store, time.Now().Add(-failure.Retention))
+			sentBack = history.SentBack(ctx, store, entries)
+		}
 		if l.Record != nil { // a FIFO dead letter's own time is that of its arrival there
 			return sentBack(l.ID, l.Record.SentAt)
 		}

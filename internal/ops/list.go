@@ -10,6 +10,8 @@ import (
 type Listed struct {
 	DLQ string `json:"dlq"`
 	dlq.Letter
+	// SentBack means that it is known to have failed again after a replay or a redrive.
+	SentBack bool `json:"sent_back,omitempty"`
 }
 
 // List visits the selected dead letters of every queue, and gives a view of each
@@ -21,7 +23,8 @@ func (o *Ops) List(ctx context.Context, r Reading, h Hooks, visit func(Listed) e
 		return nil, err
 	}
 	err = o.eachDLQ(ctx, func(queue deadLetters) error {
-		view, err := t.read(ctx, queue, func(l dlq.Letter) error { return visit(Listed{queue.Name, l}) })
+		wasSentBack := sentBackBefore(ctx, t.store())
+		view, err := t.read(ctx, queue, func(l dlq.Letter) error { return visit(Listed{queue.Name, l, wasSentBack(l)}) })
 		if err == nil {
 			views = append(views, view)
 		}

@@ -55,8 +55,13 @@ func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Wr
 	var unread error
 	err = o.write(ctx, r.Output, stream, func(w io.Writer) error {
 		all, err := readMany(ctx, t, func(ctx context.Context, t *triage, queue deadLetters) (_ scanned, err error) {
-			part := &htmlreport.Queue{}
-			part.View, err = t.read(ctx, queue, part.Add)
+			part, wasSentBack := &htmlreport.Queue{}, sentBackBefore(ctx, t.store())
+			part.View, err = t.read(ctx, queue, func(l dlq.Letter) error {
+				if wasSentBack(l) {
+					part.SentBack++
+				}
+				return part.Add(l)
+			})
 			return scanned{queue, part}, err
 		})
 		for _, s := range all {

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"sync"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 )
@@ -39,14 +38,14 @@ func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each fun
 	}
 	summaries, err := readMany(ctx, t, func(ctx context.Context, t *triage, queue deadLetters) (Summary, error) {
 		summary, sources, sentBack := dlq.Summary{}, dlq.Summary{By: dlq.BySource}, 0
-		wasSentBack := sync.OnceValue(func() func(dlq.Letter) bool { return sentBackBefore(ctx, t.store()) })
+		wasSentBack := sentBackBefore(ctx, t.store())
 		view, err := t.read(ctx, queue, func(l dlq.Letter) error {
 			name, err := group(ctx, l)
 			if err != nil {
 				return err
 			}
 			summary.AddTo(name, l)
-			if wasSentBack()(l) {
+			if wasSentBack(l) {
 				sentBack++
 			}
 			if l.Source == "" {

@@ -47,9 +47,10 @@ type Report struct {
 
 // Queue collects the letters of one dead-letter queue.
 type Queue struct {
-	View    dlq.View
-	summary dlq.Summary
-	letters []stamp
+	View     dlq.View
+	SentBack int // letters that failed again after a replay or a redrive
+	summary  dlq.Summary
+	letters  []stamp
 }
 
 // stamp is all that is kept of each letter.
@@ -72,6 +73,7 @@ type section struct {
 	dlq.View
 	Total, Coverage, CauseCount, Unlisted int
 	ExpiringSoon                          int // within a day
+	SentBack                              int
 	Oldest, NextExpiry                    string
 	Causes, Legend                        []cause
 	Arrivals                              arrivals
@@ -98,7 +100,7 @@ func (r *Report) Write(w io.Writer) error {
 }
 
 func (q *Queue) section(now time.Time) section {
-	s := section{View: q.View, Total: q.Len()}
+	s := section{View: q.View, Total: q.Len(), SentBack: q.SentBack}
 	if s.Total == 0 {
 		return s
 	}
