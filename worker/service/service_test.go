@@ -25,6 +25,7 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 	"github.com/sqsward/sqsward/worker/service"
 	"github.com/sqsward/sqsward/worker/store/memory"
@@ -96,7 +97,7 @@ func TestRuleDecidesWhetherAGoWorkflowIsUndone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		emu, dir := emulatortest.Start(t, emulator.Options{}), t.TempDir()
 		emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 3}).Send("{}")
-		undone := 0
+		undone, store := 0, memory.New()
 		handler, err := workflow.New(workflow.Config[struct{}]{Steps: []workflow.Step[struct{}]{{
 			Name: "reserve",
 			Do:   func(context.Context, *workflow.Call, *struct{}) error { return nil },
@@ -106,14 +107,20 @@ func TestRuleDecidesWhetherAGoWorkflowIsUndone(t *testing.T) {
 			Do:   func(context.Context, *workflow.Call, *struct{}) error { return errors.New("card declined") },
 		}}})
 		check(t, err)
-		check(t, run(t.Context(), t, emu, dir, "queue: jobs\nclassify: {rules: [{pattern: declined, class: permanent}]}", service.Options{
+		check(t, run(t.Context(), t, emu, dir, "queue: jobs\nclassify: {rules: [{pattern: declined, class: permanent, cause: card}]}", service.Options{
 			Handler: handler,
 			Configure: func(_ string, c *worker.Config) {
-				c.Store, c.Idempotency.Key = memory.New(), func(*worker.Message) (string, error) { return "key", nil }
+				c.Store, c.Idempotency.Key = store, func(*worker.Message) (string, error) { return "key", nil }
 			},
 		}))
 		if _, err := os.Stat(filepath.Join(dir, "store.db")); undone != 1 || err == nil {
 			t.Errorf("%d undos; the configured store was opened: %v", undone, err == nil)
+		}
+		key := checkpoint.Key(emulator.Account+"/jobs", "key")
+		items, err := store.Load(t.Context(), key)
+		check(t, err)
+		if saved, err := checkpoint.Decode(items[key].Value); err != nil || saved.Errors[0].Cause != "card" {
+			t.Errorf("the error log is %+v (%v), want the rule's cause", saved.Errors, err)
 		}
 	})
 }

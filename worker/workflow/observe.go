@@ -26,7 +26,7 @@ func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func
 	defer span.End()
 
 	began := time.Now()
-	err := call(traced, step)
+	err := failure.Ruled(ctx, call(traced, step))
 	event.Duration = time.Since(began)
 	if err != nil {
 		note := r.env.Describe(err, m.Body)

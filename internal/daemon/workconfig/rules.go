@@ -13,8 +13,10 @@ func (b *Builder) ApplyRules(c *worker.Config) {
 		return
 	}
 	handler, classify := c.Handler, c.Classify
-	c.Handler = func(ctx context.Context, m *worker.Message) error { return b.rules.Apply(handler(ctx, m)) }
-	// A workflow asks for the class of a step's error before the handler returns.
+	c.Handler = func(ctx context.Context, m *worker.Message) error {
+		return b.rules.Apply(handler(failure.WithRules(ctx, b.rules.Apply), m))
+	}
+	// This makes worker.ClassOf agree with the rules.
 	c.Classify = func(err error) worker.Class {
 		if ruled := b.rules.Apply(err); ruled != err { //nolint:errorlint // Apply returns err itself unless a rule matches
 			if class := ruled.(*failure.Note).Class; class != "" { //nolint:errorlint // and otherwise the rule's note
