@@ -14,7 +14,8 @@ import (
 )
 
 // observe gives one call of a Do or an Undo an event, and a span if the message has one.
-func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func(context.Context, Step[S]) error) error {
+// Skipped means that the call failed, and that the workflow is to go on regardless.
+func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func(context.Context, Step[S]) error) (skipped bool, _ error) {
 	m := r.message
 	event := worker.Event{Kind: worker.EventStepDone, MessageID: m.ID, ReceiveCount: m.ReceiveCount, SentAt: m.SentAt, Step: step.Name}
 	action := "step "
@@ -31,7 +32,8 @@ func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func
 	if err != nil {
 		note := r.env.Describe(err, m.Body)
 		event.Kind, event.Class, event.Cause, event.Error = worker.EventStepFailed, worker.Class(note.Class), note.Cause, note.Err.Error()
-		if step.Optional && !undo && ctx.Err() == nil {
+		skipped = step.Optional && !undo && ctx.Err() == nil && r.skips(step.Name, note)
+		if skipped {
 			event.Kind = worker.EventStepSkipped
 		} else {
 			event.Refused = note.Refused
@@ -40,7 +42,9 @@ func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func
 		cause := cmp.Or(failure.Tidy(failure.Notes(err).Cause), note.Class)
 		span.SetAttributes(attribute.String("sqsward.class", note.Class), attribute.String("error.type", cause))
 		span.SetStatus(codes.Error, cause)
+	} else if step.Optional && !undo {
+		r.env.RefusingSince.Delete(r.nameOf(step.Name))
 	}
 	r.env.Emit(event)
-	return err
+	return skipped, err
 }

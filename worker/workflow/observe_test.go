@@ -81,3 +81,37 @@ func TestStuckStepIsReportedOnceWhileAnotherUndoIsRefusedOnTheLastReceive(t *tes
 		want(t, "alerts", r.alerts(), "b: busy")
 	})
 }
+
+func TestThrottledOptionalStepIsCalledAgain(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.steps[1].Optional = true
+		r.fail("b", slices.Repeat([]error{worker.Throttled(errBusy, time.Second)}, 2)...)
+		r.deliver(body)
+		r.wantCalls("a b b b c")
+		r.wantEnd("done: done done done", 0)
+	})
+}
+
+func TestOptionalStepIsNotWaitedForTooLongOrOnTheLastReceive(t *testing.T) {
+	for wait, failures := range map[time.Duration]int{time.Hour: 0, time.Second: maxReceives - 1} {
+		withRig(t, func(_ *testing.T, r *rig) {
+			r.steps[1].Optional = true
+			r.fail("a", slices.Repeat([]error{errBusy}, failures)...)
+			r.fail("b", worker.Throttled(errBusy, wait))
+			r.deliver(body)
+			r.wantCalls(strings.Repeat("a ", failures) + "a b c")
+			r.wantEnd("done: done failed done", 0)
+		})
+	}
+}
+
+func TestOptionalStepThatRefusesEverythingDelaysAQueueOnlyOnce(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.steps[1].Optional = true
+		r.config.Idempotency.Key = func(m *worker.Message) (string, error) { return m.ID, nil }
+		r.fail("b", slices.Repeat([]error{worker.Throttled(errBusy, 0)}, 100_000)...)
+		r.Send(slices.Repeat([]string{body}, 500)...)
+		r.settle()
+		want(t, "dead letters", r.DLQ.Len(), 0)
+	})
+}

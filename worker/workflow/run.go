@@ -88,9 +88,10 @@ func (r *run[S]) advance(ctx context.Context) error {
 		if err := r.save(ctx); err != nil {
 			return err
 		}
-		if err := r.observe(ctx, step, false, r.do); err == nil {
+		skipped, err := r.observe(ctx, step, false, r.do)
+		if err == nil {
 			progress.Status, progress.InDoubt = checkpoint.StepDone, false
-		} else if err := r.stepFailed(ctx, progress, err); err != nil {
+		} else if err := r.stepFailed(ctx, progress, skipped, err); err != nil {
 			return err
 		}
 	}
@@ -114,18 +115,18 @@ func (r *run[S]) do(ctx context.Context, step Step[S]) error {
 }
 
 // stepFailed returns nil if the workflow is to go on regardless.
-func (r *run[S]) stepFailed(ctx context.Context, progress *checkpoint.Step, err error) error {
+func (r *run[S]) stepFailed(ctx context.Context, progress *checkpoint.Step, skipped bool, err error) error {
 	if ctx.Err() != nil { // whatever the step said, the cause may be ours
 		r.logFailure(progress.Name, false, cutShort(ctx))
 		return r.saveAndFail(ctx, cutShort(ctx))
 	}
 	note := r.logFailure(progress.Name, false, err)
-	progress.Status = checkpoint.StepFailed
+	progress.Status, progress.Optional = checkpoint.StepFailed, skipped // a resume passes over a failed step that is optional
 	if !isFinal(note) || errors.Is(err, errTimedOut) || errors.Is(err, checkpoint.ErrNotKept) {
 		progress.InDoubt = true
 	}
 	switch {
-	case progress.Optional:
+	case skipped:
 		r.env.Log.Warn("an optional step failed; the workflow goes on", "message_id", r.message.ID, "step", progress.Name, "cause", note.Cause, "error", note.Err)
 		return nil
 	case !isFinal(note):

@@ -57,7 +57,7 @@ func (r *run[S]) undoAll(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return cutShort(ctx)
 		}
-		if err := r.observe(ctx, step, true, r.undo); err == nil {
+		if _, err := r.observe(ctx, step, true, r.undo); err == nil {
 			progress.Status = checkpoint.StepUndone
 		} else if err := r.undoFailed(ctx, progress, err); err != nil {
 			return r.saveAndFail(ctx, err)

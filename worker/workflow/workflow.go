@@ -45,7 +45,7 @@ type Step[S any] struct {
 	// Do does the work. Its changes to state are kept only if it succeeds. A
 	// crash before the checkpoint repeats it, under the same idempotency key. A
 	// permanent failure must mean that it had no effect. After
-	// [worker.Throttled] a required step is called again without spending an attempt.
+	// [worker.Throttled] it is called again without spending an attempt.
 	Do func(ctx context.Context, call *Call, state *S) error
 
 	// Undo, if set, takes Do's work back, given the latest state. It is also
@@ -54,8 +54,8 @@ type Step[S any] struct {
 	// is none.
 	Undo func(ctx context.Context, call *Call, state S) error
 
-	// Optional lets the workflow go on, with no retry, however Do fails, even
-	// if it is throttled.
+	// Optional lets the workflow go on, with no retry, however Do fails. Only
+	// after [worker.Throttled] is Do called again, for up to a minute.
 	Optional bool
 
 	// Timeout ends the context of Do or Undo. Zero leaves that to
