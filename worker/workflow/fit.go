@@ -12,7 +12,7 @@ import (
 )
 
 var errConflict = misdeployed("workflow-conflict", errors.New(
-	"another workflow has used this message's checkpoint, so this one was not run; give this one a Name of its own in its workflow.Config, and redrive the message"))
+	"another workflow has used this message's checkpoint, so this one was not run; give this one a Name of its own in its workflow.Config (or, if it is the same workflow, call workflow.New only once), and redrive the message"))
 
 // work is one workflow on one body. A handler may ask for the same work twice,
 // as a retry loop does, but other work under its key would be skipped as done.

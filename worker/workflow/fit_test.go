@@ -76,6 +76,23 @@ func TestHandlerMayCallItsFinishedWorkflowAgain(t *testing.T) {
 	})
 }
 
+func TestRetryLoopMayMakeItsWorkflowAfresh(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.config.Handler = func(ctx context.Context, m *worker.Message) (err error) {
+			for range 3 {
+				if err = r.flow("", "a", "b")(ctx, m); err == nil {
+					break
+				}
+			}
+			return err
+		}
+		r.fail("b", errBusy, errBusy)
+		r.deliver(body)
+		r.wantCalls("a b b b")
+		r.wantEnd("done: done done", 0)
+	})
+}
+
 func TestWorkflowIsNotSkippedForASecondBodyUnderOneKey(t *testing.T) {
 	withRig(t, func(_ *testing.T, r *rig) {
 		flow := r.flow("", "a")
