@@ -22,6 +22,8 @@ func TestOneFaultFoldsToOneCause(t *testing.T) {
 		"mail to ada@example.com bounced\nsecond line":      "mail to * bounced",
 		"charge ch_3Nq8 failed at 2026-12-25T03:00:00Z":     "charge # failed at #",
 		"\x1b\t ": "error",
+		"429":     "error 429",
+		"1234":    "error",
 	} {
 		if got := Fold(text); got != want {
 			t.Errorf("Fold(%q) = %q, want %q", text, got, want)

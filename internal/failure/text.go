@@ -40,12 +40,17 @@ var folds = []rewrite{
 	{regexp.MustCompile(`#(?:[-.,:/+]#)+`), "#"},
 }
 
+var bareStatus = regexp.MustCompile(`^[1-5]\d\d$`)
+
 // Fold makes a cause of an error's text: ids, numbers and quoted values go, so
 // that one fault has one cause whatever message it struck.
 func Fold(text string) string {
 	text, _, _ = strings.Cut(strings.TrimSpace(text), "\n")
-	if cause := Tidy(applyAll(folds, text)); cause != "" {
+	if cause := Tidy(applyAll(folds, text)); strings.ContainsFunc(cause, unicode.IsLetter) {
 		return cause
+	}
+	if status := strings.TrimSpace(text); bareStatus.MatchString(status) {
+		return "error " + status
 	}
 	return "error"
 }
