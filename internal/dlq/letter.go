@@ -89,7 +89,7 @@ func timeOf(epochMillis string) time.Time {
 func (l Letter) ForHandler() *worker.Message {
 	m := &worker.Message{
 		ID: l.ID, Queue: l.Source, Body: []byte(l.Body), Attributes: map[string]worker.Attribute{}, GroupID: l.GroupID, TraceHeader: l.TraceHeader,
-		ReceiveCount: l.ReceiveCount, SentAt: l.SentAt, FirstReceivedAt: l.FirstReceivedAt,
+		ReceiveCount: l.ReceiveCount, SentAt: l.SentAt, FirstReceivedAt: l.FirstReceivedAt, SenderID: l.SenderID,
 	}
 	for name, attribute := range l.Attributes {
 		m.Attributes[name] = worker.Attribute(attribute)

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -16,18 +17,41 @@ import (
 // workflowsIn finds the checkpoints of the letters in queue. Without a record
 // it takes a letter's key as its source's worker would.
 func (t *triage) workflowsIn(ctx context.Context, queue deadLetters) *dlq.Workflows {
-	workers := map[string]worker.Config{} // by source
+	keyOf := t.idempotencyKeys(queue.via, t.Hooks)
 	return &dlq.Workflows{Store: t.store(), Derive: func(l dlq.Letter) string {
-		source := cmp.Or(l.Source, queue.via.Address.Name)
+		key := keyOf(ctx, l)
+		if key == "" { // a message that gives no key has started no workflow
+			return ""
+		}
+		return checkpoint.Key(queueinfo.Address{Account: queue.Account, Name: cmp.Or(l.Source, queue.via.Address.Name)}.KeyPrefix(), key)
+	}}
+}
+
+// IdempotencyKeys gives a function that takes a letter's key as the configuration
+// of its source says. The key is empty if there is none.
+func (o *Ops) IdempotencyKeys(ctx context.Context, h Hooks) (func(context.Context, dlq.Letter) string, error) {
+	via, err := o.finder.One(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return o.idempotencyKeys(via, h), nil
+}
+
+func (o *Ops) idempotencyKeys(via *target.Queue, h Hooks) func(context.Context, dlq.Letter) string {
+	var mu sync.Mutex
+	workers := map[string]worker.Config{} // by source
+	return func(ctx context.Context, l dlq.Letter) string {
+		mu.Lock()
+		defer mu.Unlock()
+		source := cmp.Or(l.Source, via.Address.Name)
 		w, built := workers[source]
 		if !built {
-			w = t.keyTaker(queue.via, source)
+			w = o.keyTaker(via, source, h)
 			workers[source] = w
 		}
 		if w.Idempotency.Key == nil {
 			return ""
 		}
-		// A message that gives no key has started no workflow.
 		m := l.ForHandler()
 		if w.Prepare != nil && w.Prepare(ctx, m) != nil {
 			return ""
@@ -36,18 +60,18 @@ func (t *triage) workflowsIn(ctx context.Context, queue deadLetters) *dlq.Workfl
 		if err != nil {
 			return ""
 		}
-		return checkpoint.Key(queueinfo.Address{Account: queue.Account, Name: source}.KeyPrefix(), key)
-	}}
+		return key
+	}
 }
 
 // keyTaker is as much of source's worker as it takes to unwrap a message and
 // find its key. It fetches nothing from S3.
-func (t *triage) keyTaker(via *target.Queue, source string) worker.Config {
-	settings := t.settingsOf(via, source)
+func (o *Ops) keyTaker(via *target.Queue, source string, h Hooks) worker.Config {
+	settings := o.settingsOf(via, source)
 	settings = config.Worker{Idempotency: settings.Idempotency, Body: config.Body{Unwrap: settings.Body.Unwrap}}
 	w, err := workconfig.New(settings, workconfig.Process{}).Config()
 	if err != nil {
-		t.warnf("the workflows of messages with no failure record cannot be found: %v", err)
+		h.warnf("the workflows of messages with no failure record cannot be found: %v", err)
 	}
 	return w
 }

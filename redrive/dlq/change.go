@@ -85,7 +85,7 @@ func (q *Queue) Replay(ctx context.Context, r Replay) (Outcome, error) {
 	if r.Edit != nil {
 		request.EditNote = "a Go function"
 		editor = func(ctx context.Context, l letters.Letter) (string, error) {
-			body, err := r.Edit(ctx, letterOf(l))
+			body, err := r.Edit(ctx, q.letterOf(ctx, l))
 			return string(body), err
 		}
 	}

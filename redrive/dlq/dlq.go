@@ -19,6 +19,7 @@ import (
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	letters "github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/worker"
@@ -45,6 +46,7 @@ type Queue struct {
 	ops   *ops.Ops
 	hooks ops.Hooks
 	urls  ops.URLs
+	keyOf func(context.Context, letters.Letter) string
 }
 
 // Open finds a queue, and the dead-letter queue in its redrive policy or in the
@@ -60,13 +62,15 @@ func Open(ctx context.Context, cfg *config.Config, options Options) (*Queue, err
 	if options.Queue != "" && options.Queue != cfg.Queue {
 		o = o.On(ops.Ref{Queue: options.Queue})
 	}
-	urls, err := o.URLs(ctx)
+	log := cmp.Or(options.Logger, slog.Default())
+	q := &Queue{ops: o, hooks: ops.Hooks{Warn: func(format string, args ...any) { log.Warn(fmt.Sprintf(format, args...)) }}}
+	if q.urls, err = o.URLs(ctx); err == nil {
+		q.keyOf, err = o.IdempotencyKeys(ctx, q.hooks)
+	}
 	if err != nil {
 		return nil, errors.Join(explain(err), o.Close())
 	}
-	log := cmp.Or(options.Logger, slog.Default())
-	warn := func(format string, args ...any) { log.Warn(fmt.Sprintf(format, args...)) }
-	return &Queue{ops: o, hooks: ops.Hooks{Warn: warn}, urls: urls}, nil
+	return q, nil
 }
 
 // SourceURL is empty if the configuration names only a dead-letter queue.

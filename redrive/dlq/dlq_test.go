@@ -72,7 +72,7 @@ func withShop(t *testing.T, test func(*testing.T, shop)) {
 		defer func() { stop(); check(t, <-stopped) }()
 		time.Sleep(time.Minute)
 
-		cfg, err := config.Load(config.Sources{})
+		cfg, err := config.Load(config.Sources{Env: []string{"SQSWARD_IDEMPOTENCY_KEY=.id"}})
 		check(t, err)
 		q, err := dlq.Open(t.Context(), cfg, dlq.Options{Queue: "orders", Store: store, AWS: new(env.AWSConfig()), Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 		check(t, err)
@@ -95,10 +95,10 @@ func TestLettersAreReadWithTheirRecordsAndWorkflows(t *testing.T) {
 			letters = append(letters, l)
 			return nil
 		}))
-		if len(letters) != 1 || len(letters[0].Failures) != 2 || letters[0].Failures[1].Step != "ship" || letters[0].Queue != "orders" {
-			t.Errorf("list: %+v", letters)
+		if len(letters) != 1 || len(letters[0].Failures) != 2 || letters[0].Failures[1].Step != "ship" || letters[0].Queue != "orders" || letters[0].SenderID == "" {
+			t.Fatalf("list: %+v", letters)
 		}
-		w, err := s.Workflow(t.Context(), "3", "")
+		w, err := s.Workflow(t.Context(), letters[0].IdempotencyKey, "")
 		if err != nil || w == nil || fmt.Sprint(w.Status, w.Steps, len(w.Failures)) != "running[{charge done} {ship failed}] 2" {
 			t.Errorf("workflow: %+v, %v", w, err)
 		}

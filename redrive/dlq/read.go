@@ -13,6 +13,8 @@ import (
 
 // Letter is a dead letter. Its Queue is the one that it failed in, if that is
 // known, and its ReceiveCount includes each reading of the dead-letter queue.
+// Its IdempotencyKey is taken as the configuration says, so it is empty where
+// the workers' key is a Go function. Its MaxReceives is zero.
 type Letter struct {
 	worker.Message
 	// Cause is the short name of its last failure, or "no record".
@@ -37,8 +39,9 @@ type Failure struct {
 	LogRef       string // also on the worker's log line
 }
 
-func letterOf(l letters.Letter) Letter {
+func (q *Queue) letterOf(ctx context.Context, l letters.Letter) Letter {
 	letter := Letter{Message: *l.ForHandler(), Cause: l.Cause, ExpiresAt: l.ExpiresAt}
+	letter.IdempotencyKey = q.keyOf(ctx, l)
 	if l.Record == nil {
 		return letter
 	}
@@ -93,7 +96,7 @@ func (q *Queue) List(ctx context.Context, selection Selection, visit func(Letter
 	if err != nil {
 		return err
 	}
-	views, err := q.ops.List(ctx, reading, q.hooks, func(l ops.Listed) error { return visit(letterOf(l.Letter)) })
+	views, err := q.ops.List(ctx, reading, q.hooks, func(l ops.Listed) error { return visit(q.letterOf(ctx, l.Letter)) })
 	for _, view := range views {
 		err = errors.Join(err, partial(view))
 	}
