@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,16 +16,10 @@ type Queue struct {
 	Priority int    `key:"priority" default:"0" help:"A queue with a higher priority is served first."`
 	Worker
 	// Alarms and Notify are nil unless the entry has keys of its own in them.
-	// [Config.AlarmsOf] and [Config.NotifyOf] give what applies.
+	// Then they are complete, and replace the top-level sections.
 	Alarms *Alarms `key:"alarms"`
 	Notify *Notify `key:"notify"`
 }
-
-// AlarmsOf gives the settings of a queue's alarms.
-func (c *Config) AlarmsOf(q Queue) Alarms { return *cmp.Or(q.Alarms, &c.Alarms) }
-
-// NotifyOf says who is told about a queue's failures.
-func (c *Config) NotifyOf(q Queue) Notify { return *cmp.Or(q.Notify, &c.Notify) }
 
 // optionalSections are the pointers of a Queue.
 var optionalSections = []string{"alarms", "notify"}

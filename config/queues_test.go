@@ -24,7 +24,13 @@ func TestAQueueCanHaveItsOwnAlarmsAndChannel(t *testing.T) {
 	cfg := loaded(t, Sources{File: saved(t, "f.yaml", twoTeams), Env: []string{"SHARED=http://127.0.0.1/all", "REPORTS=http://127.0.0.1/reports"}})
 	var got []string
 	for _, q := range cfg.Selected() {
-		alarms, notify := cfg.AlarmsOf(q), cfg.NotifyOf(q)
+		alarms, notify := cfg.Alarms, cfg.Notify
+		if q.Alarms != nil {
+			alarms = *q.Alarms
+		}
+		if q.Notify != nil {
+			notify = *q.Notify
+		}
 		got = append(got, fmt.Sprint(alarms.MaxAge, " ", alarms.Topic, " ", alarms.Dashboard, " ", notify.PermanentRun, " ", notify.Slack.WebhookURL))
 	}
 	want := []string{"15m0s on-call true 25 http://127.0.0.1/all", "6h0m0s on-call false 3 http://127.0.0.1/reports", "15m0s on-call true 25 "}

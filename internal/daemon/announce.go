@@ -14,7 +14,7 @@ import (
 
 // Announce tells a queue's notifiers of an operation, if notify.operations asks for that.
 func Announce(ctx context.Context, finder target.Finder, cfg *config.Config, queue *target.Queue, entry history.Entry) error {
-	if !cfg.NotifyOf(queue.Settings).Operations {
+	if !target.NotifyOf(cfg, queue.Settings).Operations {
 		return nil
 	}
 	c, err := findChannels(ctx, cfg, finder, []config.Queue{queue.Settings})

@@ -42,7 +42,7 @@ func findChannels(ctx context.Context, cfg *config.Config, finder target.Finder,
 	// Notices are rare, so a kept connection would only go stale.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	for _, queue := range queues {
-		settings, name := cfg.NotifyOf(queue), target.AddressOf(queue.Queue).Name
+		settings, name := target.NotifyOf(cfg, queue), target.AddressOf(queue.Queue).Name
 		c.routes = append(c.routes, notify.Route{PermanentRun: settings.PermanentRun})
 		if t := settings.Telegram; t.ChatID != "" {
 			if t.Token == "" {

@@ -44,7 +44,7 @@ func (o *Ops) ApplyAlarms(ctx context.Context, dryRun bool, _ Hooks) ([]plan.Cha
 // checkTopics refuses queues that share a dead-letter queue and name different topics.
 // Its alarms notify one topic, so each queue would take them from the one before.
 func (o *Ops) checkTopics(ctx context.Context) (conflict error) {
-	if !slices.ContainsFunc(o.cfg.Queues, func(q config.Queue) bool { return o.cfg.AlarmsOf(q).Topic != o.cfg.Alarms.Topic }) {
+	if !slices.ContainsFunc(o.cfg.Queues, func(q config.Queue) bool { return target.AlarmsOf(o.cfg, q).Topic != o.cfg.Alarms.Topic }) {
 		return nil
 	}
 	first := map[[2]string]alarms.Config{}

@@ -130,7 +130,7 @@ func (o *Ops) features(table, tableRegion string) provision.Features {
 	}
 	for _, queue := range o.cfg.Selected() {
 		features.Buckets = append(features.Buckets, queue.Body.S3Pointers.Buckets...)
-		if topic := o.cfg.NotifyOf(queue).SNS.TopicARN; topic != "" {
+		if topic := target.NotifyOf(o.cfg, queue).SNS.TopicARN; topic != "" {
 			features.NotifyTopics = append(features.NotifyTopics, topic)
 		}
 	}

@@ -76,7 +76,7 @@ func (r *recording) begin(ctx context.Context) {
 		return
 	}
 	r.begun, r.Started = true, time.Now().UTC()
-	if r.ops.records.site.Kind == storeurl.None && !r.ops.cfg.NotifyOf(r.via.Settings).Operations {
+	if r.ops.records.site.Kind == storeurl.None && !target.NotifyOf(r.ops.cfg, r.via.Settings).Operations {
 		return
 	}
 	r.Identity = r.via.CallerARN(ctx)

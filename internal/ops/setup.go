@@ -154,7 +154,7 @@ func (o *Ops) changeEach(ctx context.Context, dryRun bool, do func(*target.Queue
 
 // spec is what the configuration asks of one source queue.
 func (o *Ops) spec(entry config.Queue, dlq queueinfo.Address, dryRun bool) (provision.Spec, error) {
-	queue, settings, watch := target.AddressOf(entry.Queue), o.cfg.Setup, o.cfg.AlarmsOf(entry)
+	queue, settings, watch := target.AddressOf(entry.Queue), o.cfg.Setup, target.AlarmsOf(o.cfg, entry)
 	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
 	if differ(queue.Region, dlq.Region) || differ(queue.Account, dlq.Account) {
 		return provision.Spec{}, problem.Hintf(problem.CheckDLQ, "a dead-letter queue must be in the account and Region of its source")

@@ -34,6 +34,16 @@ func (t *Queue) Problem(kind problem.Kind, hint problem.Hint, err error) error {
 	return &problem.Error{Kind: kind, Hint: hint, Err: err, Queue: t.Ref.Queue, DLQ: t.Ref.DLQ}
 }
 
+// AlarmsOf gives the settings of a queue's alarms.
+func AlarmsOf(cfg *config.Config, q config.Queue) config.Alarms {
+	return *cmp.Or(q.Alarms, &cfg.Alarms)
+}
+
+// NotifyOf says who is told about a queue's failures.
+func NotifyOf(cfg *config.Config, q config.Queue) config.Notify {
+	return *cmp.Or(q.Notify, &cfg.Notify)
+}
+
 // AddressOf parses a queue that config has checked. An unset one gives the zero address.
 func AddressOf(queue string) queueinfo.Address {
 	address, _ := queueinfo.Parse(queue)
