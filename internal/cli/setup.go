@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/provision"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -96,7 +96,7 @@ func (a *app) reportChanges(changes []plan.Change, err error) error {
 }
 
 func (a *app) warnIfUnheard(changes []plan.Change) {
-	unheard := func(q config.Queue) bool { return len(target.AlarmsOf(a.cfg, q).Subscribe) == 0 }
+	unheard := func(q config.Queue) bool { return len(cmp.Or(q.Alarms, &a.cfg.Alarms).Subscribe) == 0 }
 	queues := a.cfg.Selected()
 	if len(queues) == 0 {
 		queues = []config.Queue{{}} // only a dead-letter queue is named
