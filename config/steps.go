@@ -11,7 +11,7 @@ type Step struct {
 	Name string `key:"name" help:"Name of the step. Changing the names or their order fails the workflows that are under way."`
 	Destination
 	Undo     Destination   `key:"undo"`
-	Optional bool          `key:"optional" help:"Go on, with no retry, if this step fails. Only a refusal, such as a 429, is retried, for up to a minute."`
+	Optional bool          `key:"optional" help:"Go on, with no retry, if this step fails. Only throttling, such as a 429, is retried, for up to a minute."`
 	Timeout  time.Duration `key:"timeout" min:"1ms" max:"12h" help:"How long the step, or its undo, may run. The worker's timeout covers all steps together."`
 }
 

@@ -1,6 +1,18 @@
 package failure
 
-import "net/http"
+import (
+	"errors"
+	"net/http"
+)
+
+// StatusIn finds an endpoint's status, or that in a Go handler's error.
+func StatusIn(err error) (status int, found bool) {
+	var response interface{ HTTPStatusCode() int }
+	if errors.As(err, &response) {
+		return response.HTTPStatusCode(), true
+	}
+	return 0, false
+}
 
 // OfStatus classes an HTTP status that is not a success.
 func OfStatus(status int) Note {

@@ -32,7 +32,7 @@ func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func
 	if err != nil {
 		note := r.env.Describe(err, m.Body)
 		event.Kind, event.Class, event.Cause, event.Error = worker.EventStepFailed, worker.Class(note.Class), note.Cause, note.Err.Error()
-		skipped = step.Optional && !undo && ctx.Err() == nil && r.skips(step.Name, note)
+		skipped = step.Optional && !undo && ctx.Err() == nil && r.skips(step.Name, err, note)
 		if skipped {
 			event.Kind = worker.EventStepSkipped
 		} else {

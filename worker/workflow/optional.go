@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"net/http"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
@@ -12,8 +13,9 @@ const optionalPatience = time.Minute
 // skips decides whether the workflow goes on after an optional step's failure. A
 // refusal is waited out for a while, but a step that refuses everything must
 // neither slow the whole queue nor send a message to the dead-letter queue.
-func (r *run[S]) skips(step string, note failure.Note) bool {
-	if !note.Refused {
+func (r *run[S]) skips(step string, err error, note failure.Note) bool {
+	// A 503 more often means down than busy, which is what Optional is for.
+	if status, _ := failure.StatusIn(err); !note.Refused || status == http.StatusServiceUnavailable {
 		return true
 	}
 	now := time.Now()

@@ -35,6 +35,8 @@ func (e *statusError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.endpoint, e.status, http.StatusText(e.status)))
 }
 
+func (e *statusError) HTTPStatusCode() int { return e.status }
+
 // refusal describes an answer that is not a success.
 func refusal(endpoint string, response *http.Response) error {
 	status := response.StatusCode

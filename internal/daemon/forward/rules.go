@@ -53,7 +53,7 @@ func (rules Rules) Apply(err error) error {
 
 func (r Rule) matches(note failure.Note) bool {
 	if len(r.Statuses) > 0 {
-		if status, ok := statusOf(note.Err); !ok || !inAny(r.Statuses, status) {
+		if status, ok := failure.StatusIn(note.Err); !ok || !inAny(r.Statuses, status) {
 			return false
 		}
 	}
@@ -63,18 +63,6 @@ func (r Rule) matches(note failure.Note) bool {
 		}
 	}
 	return r.Pattern == nil || r.Pattern.MatchString(note.Error()) || note.Detail != "" && r.Pattern.MatchString(note.Detail)
-}
-
-// statusOf finds an endpoint's status, or that in a Go handler's error.
-func statusOf(err error) (int, bool) {
-	if answer, ok := errors.AsType[*statusError](err); ok {
-		return answer.status, true
-	}
-	var response interface{ HTTPStatusCode() int }
-	if errors.As(err, &response) {
-		return response.HTTPStatusCode(), true
-	}
-	return 0, false
 }
 
 func inAny(ranges []Range, n int) bool {
