@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
@@ -41,9 +40,9 @@ func (c *Console) confirm(r *request) error {
 }
 
 func (c *Console) replay(ctx context.Context, _ *job, p *preview, reason string, h ops.Hooks) (outcome, error) {
-	asked := ops.ReplayRequest{Sending: ops.Sending{To: p.Form.To, Rate: float64(p.Form.Rate)}, Canary: p.Form.Canary, Settle: 3 * time.Second, Reason: reason}
+	asked := ops.ReplayRequest{Sending: ops.Sending{To: p.Form.To, Rate: float64(p.Form.Rate)}, Canary: p.Form.Canary, Settle: ops.DefaultSettle(p.Form.Canary), Reason: reason}
 	if asked.Canary > 0 {
-		asked.Settle = cmp.Or(c.options.CountLag, time.Minute)
+		asked.Settle = cmp.Or(c.options.CountLag, asked.Settle)
 	}
 	result, err := c.ops.ReplayPreviewed(ctx, p.Letters, asked, h)
 	var sent []string
@@ -87,15 +86,11 @@ func figuresOf(counts map[string]int) (figures []figure) {
 func (c *Console) discard(ctx context.Context, _ *job, p *preview, reason string, h ops.Hooks) (outcome, error) {
 	result, err := c.ops.DiscardPreviewed(ctx, p.Letters, reason, h)
 	if err == nil && !result.Partial && result.Done == result.Selected {
-		var ids []string
-		for _, k := range p.Letters.Page(0, p.Letters.Len()) {
-			ids = append(ids, k.ID)
-		}
-		c.forget(p.queue, ids)
+		c.forget(p.queue, p.Letters.IDs())
 	}
 	o := moved("Discarded", p.Letters.Len(), result.Outcome, result.View, err, h)
 	o.HistoryID = result.HistoryID
-	if result.Done > 0 {
+	if result.Done+result.Undeleted > 0 {
 		o.Archive = result.File
 	}
 	return o, err
@@ -124,31 +119,35 @@ func moved(verb string, previewed int, result dlq.Outcome, view dlq.View, err er
 	return o
 }
 
+// previewUndo is a job, as it may have to read the queue.
 func (c *Console) previewUndo(r *request) error {
 	q, err := r.findDLQ("dead-letters")
 	if err != nil {
 		return err
 	}
-	p := &preview{Action: "undo", queue: q, Back: c.door.local(r.PostFormValue("next")), Undo: ops.UndoRequest{File: r.PostFormValue("file"), DryRun: true}}
-	result, err := c.ops.On(q.Ref).UndoDiscard(r.Context(), p.Undo, r.hooks())
-	if err != nil {
-		return err
-	}
-	p.Count, p.Warnings = result.Selected, r.page.Warnings
-	return r.redirect(c.keepPreview(p))
+	p, file := &preview{Action: "undo", queue: q, Back: c.door.local(r.PostFormValue("next"))}, r.PostFormValue("file")
+	j := &job{Kind: "undo check", Title: "Check the undo of a discard", exclusive: true}
+	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (_ outcome, err error) {
+		if p.Undo, err = c.ops.On(q.Ref).PreviewUndo(ctx, file, h); err != nil {
+			return outcome{}, err
+		}
+		p.Warnings = j.state().Warnings
+		return outcome{next: c.keepPreview(p)}, nil
+	})
 }
 
 func (c *Console) undo(ctx context.Context, _ *job, p *preview, reason string, h ops.Hooks) (outcome, error) {
-	result, err := c.ops.On(p.queue.Ref).UndoDiscard(ctx, ops.UndoRequest{File: p.Undo.File, Reason: reason}, h)
-	o := moved("Restored", p.Count, result.Outcome, dlq.View{}, err, h)
+	result, err := c.ops.UndoDiscard(ctx, p.Undo, reason, h)
+	o := moved("Restored", result.Selected, result.Outcome, dlq.View{}, err, h)
 	o.HistoryID = result.HistoryID
-	if result.Done > 0 {
-		o.Detail = "They are in " + result.To + " again, with new ids and their failure records."
-	}
-	if missing := p.Count - result.Done; result.Done > 0 && missing > 0 {
-		// An undo is not offered twice, so the page has to say where the rest are.
+	switch missing := result.Left(); {
+	case missing > 0:
 		o.Figures, o.Archive = []figure{{"Restored", result.Done}, {"Not restored", missing}}, p.Undo.File
-		o.Detail = "The rest are safe in the archive. The command on this page sends all of it, including those that are back already; add --id to choose."
+		o.Detail = "Those that were not restored are safe in the archive. Undo again to send only them."
+	case result.Done > 0:
+		o.Detail = "They are in " + result.To + " again, with new ids and their failure records."
+	case err == nil:
+		o.Detail = "Another undo has restored them since the preview."
 	}
 	return o, err
 }

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +14,30 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 )
+
+// failAfter lets so many calls of an operation through, and gives the others a fault.
+func (r *rig) failAfter(operation string, calls int, fault emulator.Fault) {
+	r.emu.SetFaults(func(call emulator.Call) emulator.Fault {
+		if call.Operation != operation {
+			return emulator.Fault{}
+		}
+		calls--
+		if calls >= 0 {
+			return emulator.Fault{}
+		}
+		return fault
+	})
+}
+
+// archiveOn is the file that a page offers to undo.
+func (r *rig) archiveOn(page string) string {
+	r.Helper()
+	file := regexp.MustCompile(`name="file" value="([^"]*)"`).FindStringSubmatch(page)
+	if file == nil {
+		r.Fatalf("no undo is offered: %s", page)
+	}
+	return file[1]
+}
 
 func TestAJQSearchIsMadeOnceForAllItsPages(t *testing.T) {
 	withRig(t, Options{}, func(r *rig) {
@@ -73,13 +96,13 @@ func TestAFIFOQueueLosesOnlyWhatWasPreviewedAndGetsItBack(t *testing.T) {
 		}
 		_, page := r.open(previewAll("discard")+"/confirm", url.Values{})
 		r.see(page, "Discarded 10 messages")
-		file := regexp.MustCompile(`name="file" value="([^"]*)"`).FindStringSubmatch(page)
-		if file == nil || !slices.Equal(q.DLQ.Bodies(), before[10:]) {
-			r.Fatalf("the undo is of %q, and the queue holds %q", file, q.DLQ.Bodies())
+		file := r.archiveOn(page)
+		if !slices.Equal(q.DLQ.Bodies(), before[10:]) {
+			r.Fatalf("the queue holds %q", q.DLQ.Bodies())
 		}
 		_, page = r.open("/queues/pay.fifo/dead-letters", nil)
 		r.see(page, "less 10 dealt with since")
-		undo, _ := r.open("/queues/pay.fifo/undo", url.Values{"file": {file[1]}})
+		undo, _ := r.open("/queues/pay.fifo/undo", url.Values{"file": {file}})
 		r.open(undo+"/confirm", url.Values{})
 		r.open(previewAll("replay")+"/confirm", url.Values{})
 		if !slices.Equal(q.Bodies(), before[10:20]) || !slices.Equal(q.DLQ.Bodies(), slices.Concat(before[20:], before[:10])) {
@@ -88,23 +111,30 @@ func TestAFIFOQueueLosesOnlyWhatWasPreviewedAndGetsItBack(t *testing.T) {
 	})
 }
 
-func TestAnUndoThatStopsHalfwaySaysWhereTheRestAre(t *testing.T) {
+func TestAnInterruptedDiscardAndAnInterruptedUndoLeaveEachMessageOnce(t *testing.T) {
 	withRig(t, Options{}, func(r *rig) {
-		r.jobs.DeadLetterN(25)
+		r.jobs.DeadLetterN(45)
+		before := r.jobs.DLQ.Bodies()
+		undo := func(page string, previewed ...string) string {
+			address, page := r.open("/queues/jobs/undo", url.Values{"file": {r.archiveOn(page)}})
+			r.see(page, previewed...)
+			_, page = r.open(address+"/confirm", url.Values{})
+			return page
+		}
+		r.failAfter("DeleteMessageBatch", 3, emulator.Fault{Err: emulator.ErrExpiredToken})
 		_, page := r.open(r.preview(r.read(), "discard", "")+"/confirm", url.Values{})
-		file := regexp.MustCompile(`name="file" value="([^"]*)"`).FindStringSubmatch(page)[1]
-		var sends atomic.Int64
-		r.emu.SetFaults(func(call emulator.Call) emulator.Fault {
-			if call.Operation == "SendMessageBatch" && sends.Add(1) > 1 {
-				return emulator.Fault{Err: emulator.ErrExpiredToken}
-			}
-			return emulator.Fault{}
-		})
-		undo, _ := r.open("/queues/jobs/undo", url.Values{"file": {file}})
-		_, page = r.open(undo+"/confirm", url.Values{})
-		r.see(page, fmt.Sprintf("Restored %d of 25", r.jobs.DLQ.Len()), "Not restored", "The rest are safe", "<code>"+file+"</code>", "sqsward dlq import --queue jobs --file ")
-		if strings.Contains(page, "Left in the queue") {
-			r.Error("the page says that the rest are in the queue")
+		gone := 45 - r.jobs.DLQ.Len()
+		r.see(page, fmt.Sprintf("Discarded %d of 45", gone))
+
+		r.failAfter("SendMessageBatch", 1, emulator.Fault{Err: emulator.ErrExpiredToken})
+		page = undo(page, fmt.Sprintf("Restore %d messages", gone), fmt.Sprintf("%d messages that it archived and did not delete", 45-gone))
+		missing := 45 - r.jobs.DLQ.Len()
+		r.see(page, fmt.Sprintf("Restored %d of %d", gone-missing, gone), "Not restored", "safe in the archive")
+
+		r.emu.SetFaults(nil)
+		page = undo(page, fmt.Sprintf("Restore %d messages", missing), fmt.Sprintf("%d messages that an earlier undo has restored", gone-missing))
+		if after := r.jobs.DLQ.Bodies(); !slices.Equal(slices.Sorted(slices.Values(after)), slices.Sorted(slices.Values(before))) || strings.Contains(page, "Undo…") {
+			r.Errorf("the queue holds %q, and the page is %s", after, page)
 		}
 	})
 }

@@ -22,12 +22,13 @@ import (
 type rig struct {
 	testing.TB
 	*Console
-	emu  *emulatortest.Env
-	jobs *emulatortest.Queue
+	emu   *emulatortest.Env
+	jobs  *emulatortest.Queue
+	store string
 }
 
 func newRig(t testing.TB, store string, options Options) *rig {
-	r := &rig{TB: t, emu: emulatortest.Start(t, emulator.Options{})}
+	r := &rig{TB: t, store: store, emu: emulatortest.Start(t, emulator.Options{})}
 	r.jobs = r.emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 3})
 	cfg, err := config.Load(config.Sources{Env: []string{"SQSWARD_STORE_URL=" + store}})
 	if err != nil {

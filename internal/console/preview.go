@@ -8,15 +8,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
-
-// defaultRate is that of dlq replay.
-const defaultRate = 50
 
 // preview is an action that waits for a yes. It is never changed, and is done at
 // most once; a revision is a new preview.
@@ -35,8 +31,7 @@ type preview struct {
 	Warnings []string
 	Err      error // why it cannot be confirmed
 
-	Undo    ops.UndoRequest
-	Count   int // of an undo
+	Undo    *ops.Undo
 	Redrive ops.RedriveRequest
 	Plan    redrive.Plan
 }
@@ -60,7 +55,8 @@ func (p *preview) Path() string { return "previews/" + p.ID }
 
 // Ready reports whether there is anything to confirm.
 func (p *preview) Ready() bool {
-	return p.Err == nil && (p.Letters == nil || p.Letters.Len() > 0) && (p.Action != "edit" || p.Letters.Changed > 0)
+	empty := (p.Letters != nil && p.Letters.Len() == 0) || (p.Undo != nil && len(p.Undo.IDs) == 0)
+	return p.Err == nil && !empty && (p.Action != "edit" || p.Letters.Changed > 0)
 }
 
 // keepPreview gives the address of the preview. Its weight allows for a snapshot
@@ -84,7 +80,7 @@ func (c *Console) newPreview(r *request) error {
 	if err != nil {
 		return err
 	}
-	p := &preview{Action: r.PostFormValue("action"), queue: q, Back: c.door.local(r.PostFormValue("next")), Form: replayForm{Rate: defaultRate}}
+	p := &preview{Action: r.PostFormValue("action"), queue: q, Back: c.door.local(r.PostFormValue("next")), Form: replayForm{Rate: ops.DefaultReplayRate}}
 	s := c.snapshots.get(r.PostFormValue("snapshot"))
 	switch {
 	case !slices.Contains([]string{"replay", "edit", "discard", "download"}, p.Action):
@@ -104,7 +100,7 @@ func (c *Console) newPreview(r *request) error {
 	if p.Letters, err = c.ops.Preview(r.Context(), p.Selected, ops.Edit{}, r.hooks()); err != nil {
 		return err
 	}
-	p.Form.Payload, p.Warnings = p.By.Payload, r.page.Warnings
+	p.Form.Payload, p.Warnings = searchOf(r).Payload, r.page.Warnings
 	if p.Action == "edit" && p.Selected.Len() == 1 {
 		p.Form.ByHand, p.Form.Body = true, forEditor(p.Selected.Page(0, 1)[0].Body)
 	}
@@ -141,7 +137,7 @@ func (c *Console) revise(r *request, p *preview) error {
 	form.Payload = r.PostFormValue("payload") != ""
 	var rateErr, canaryErr error
 	form.Rate, rateErr = r.number("rate", "the rate", 1, 100_000)
-	form.Rate = cmp.Or(form.Rate, defaultRate)
+	form.Rate = cmp.Or(form.Rate, ops.DefaultReplayRate)
 	form.Canary, canaryErr = r.number("canary", "the canary", 0, 100_000)
 	edit := ops.Edit{JQ: form.JQ, Payload: form.Payload}
 	if form.ByHand {
@@ -183,44 +179,11 @@ func (p *preview) Title() string {
 	case "redrive":
 		return "Redrive " + termtext.Plural(p.Plan.Depth, "message")
 	case "undo":
-		return "Restore " + termtext.Plural(p.Count, "message")
+		return "Restore " + termtext.Plural(len(p.Undo.IDs), "message")
 	case "edit":
 		return "Edit and replay " + termtext.Plural(p.Letters.Len(), "message")
 	}
 	return capital(p.Action) + " " + termtext.Plural(p.Letters.Len(), "message")
-}
-
-// commandOf is the command that does the same.
-func (c *Console) commandOf(p *preview) command {
-	ref := p.queue.Ref
-	switch p.Action {
-	case "redrive":
-		cfg := p.Redrive.Config
-		return c.command("redrive start", ref).flag("rate", cfg.Rate).flag("canary", cfg.Canary).flag("ramp", cfg.MaxRate > 0).flag("max-rate", cfg.MaxRate).flag("to", p.Redrive.To)
-	case "undo":
-		return c.command("dlq import", ref).flag("file", p.Undo.File)
-	}
-	name := cmp.Or(map[string]string{"download": "export", "edit": "replay"}[p.Action], p.Action)
-	cmd, by := c.command("dlq "+name, ref), p.By
-	if p.Form.ByHand {
-		by = ops.Selection{IDs: []string{p.Selected.Page(0, 1)[0].ID}}
-	}
-	if slices.Contains(by.Causes, dlq.NoRecord) && len(by.Errors) == 0 {
-		by.Causes, by.Errors = nil, by.Causes // that --cause also takes letters that state their own
-	}
-	for i, values := range [][]string{by.Causes, by.Errors, by.Contains, by.IDs} {
-		for _, value := range values {
-			cmd = cmd.flag([]string{"cause", "error", "contains", "id"}[i], value)
-		}
-	}
-	cmd = cmd.flag("where", by.Where).flag("payload", by.Payload || p.Letters.Edit.Payload).flag("edit", p.Letters.Edit.JQ)
-	if p.Form.ByHand {
-		cmd = cmd.flag("edit-command", "cat edited-body.txt")
-	}
-	if p.Form.Rate != defaultRate {
-		cmd = cmd.flag("rate", p.Form.Rate)
-	}
-	return cmd.flag("canary", p.Form.Canary).flag("to", p.Form.To).flag("allow-chained", p.Letters.Chained())
 }
 
 func (c *Console) download(r *request) error {

@@ -102,26 +102,6 @@ func relative(t time.Time) string {
 	}
 }
 
-// command is a command line in the making.
-type command []string
-
-func (c *Console) command(name string, ref ops.Ref) command {
-	return command{"sqsward", name, c.options.Selector(ref)}
-}
-
-// flag leaves out a value that is empty, zero or false.
-func (c command) flag(name string, value any) command {
-	switch value {
-	case "", 0, false:
-		return c
-	case true:
-		return append(c, "--"+name)
-	}
-	return append(c, "--"+name, termtext.ShellWord(fmt.Sprint(value)))
-}
-
-func (c command) String() string { return strings.Join(c, " ") }
-
 func (c *Console) functions() template.FuncMap {
 	return template.FuncMap{
 		"link": c.link, "capital": capital, "sentence": sentence, "relative": relative, "explain": c.explain,

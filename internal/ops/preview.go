@@ -92,11 +92,7 @@ func (p *Preview) reading() (Reading, error) {
 		return Reading{}, problem.Invalidf("no message is selected")
 	}
 	// Whoever read a chained queue for the snapshot has accepted that.
-	r := Reading{Selection: Selection{Payload: p.Edit.Payload, words: p.describe()}, AllowChained: p.Chained()}
-	for _, k := range p.letters {
-		r.IDs = append(r.IDs, k.ID)
-	}
-	return r, nil
+	return Reading{Selection: Selection{IDs: p.IDs(), Payload: p.Edit.Payload, words: p.describe()}, AllowChained: p.Chained()}, nil
 }
 
 func (p *Preview) describe() string {

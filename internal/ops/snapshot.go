@@ -40,6 +40,7 @@ type Kept struct {
 	ErrorGroup string
 }
 
+// keep holds once the texts that letters and attempts repeat.
 func keep(l dlq.Letter) *Kept {
 	share := func(texts ...*string) {
 		for _, text := range texts {
@@ -49,9 +50,11 @@ func keep(l dlq.Letter) *Kept {
 	k := &Kept{Letter: l, Failed: l.FailedAt(), ErrorGroup: dlq.ByError(l)}
 	share(&k.ErrorGroup, &k.Cause, &k.Source, &k.SourceARN, &k.SenderID)
 	if k.Record != nil {
+		k.Record.Attempts = slices.Clone(k.Record.Attempts) // with no room to grow
+		share(&k.Record.Queue)
 		for i := range k.Record.Attempts {
 			a := &k.Record.Attempts[i]
-			share(&a.Class, &a.Cause, &a.Phase, &a.Step, &a.Host)
+			share(&a.Class, &a.Cause, &a.Phase, &a.Step, &a.Host, &a.Error, &a.Detail)
 		}
 	}
 	return k
@@ -133,6 +136,15 @@ func (s *Snapshot) Memory() (size int) {
 func (s *Snapshot) Page(skip, n int) []*Kept {
 	skip = min(max(skip, 0), len(s.letters))
 	return s.letters[skip:min(skip+n, len(s.letters))]
+}
+
+// IDs lists the letters.
+func (s *Snapshot) IDs() []string {
+	ids := make([]string, len(s.letters))
+	for i, k := range s.letters {
+		ids[i] = k.ID
+	}
+	return ids
 }
 
 // Index is the place of a letter, or -1.

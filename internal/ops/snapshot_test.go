@@ -2,11 +2,8 @@ package ops
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/sqsward/sqsward/internal/dlq"
@@ -113,31 +110,5 @@ func TestAnEmptyPreviewIsNotTheWholeQueue(t *testing.T) {
 			}
 		}
 		wantBodies(t, q.DLQ, "a", "b")
-	})
-}
-
-func TestADiscardIsUndoneOnceAndNoOtherFileIs(t *testing.T) {
-	withSnapshot(t, []string{"keep", "drop 1", "drop 2"}, func(t *testing.T, o *Ops, q *emulatortest.Queue, s *Snapshot) {
-		discarded, err := o.DiscardPreviewed(t.Context(), previewOf(t, o, s, Selection{Contains: []string{"drop"}}, Edit{}), "", Hooks{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		dir := filepath.Dir(discarded.File)
-		if err := os.Link(discarded.File, filepath.Join(dir, "..", "other.jsonl")); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := o.UndoDiscard(t.Context(), UndoRequest{File: dir + "/../other.jsonl"}, Hooks{}); problem.KindOf(err) != problem.Refused {
-			t.Errorf("a file elsewhere gave %v", err)
-		}
-		if _, err := o.On(Ref{Queue: "absent"}).UndoDiscard(t.Context(), UndoRequest{File: discarded.File}, Hooks{}); err == nil || !o.CanUndo(discarded.File) {
-			t.Errorf("an undo that sent nothing gave %v, and must be possible again", err)
-		}
-		wantBodies(t, q.DLQ, "keep")
-		var undoing sync.WaitGroup
-		for range 3 {
-			undoing.Go(func() { _, _ = o.UndoDiscard(t.Context(), UndoRequest{File: discarded.File}, Hooks{}) })
-		}
-		undoing.Wait()
-		wantBodies(t, q.DLQ, "keep", "drop 1", "drop 2")
 	})
 }

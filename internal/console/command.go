@@ -1,0 +1,100 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/text/termtext"
+)
+
+// longestCommand is what every shell takes. It has room for about 200 ids.
+const longestCommand = 8000
+
+// command is a command line in the making.
+type command []string
+
+func (c *Console) command(name string, ref ops.Ref) command {
+	return command{"sqsward", name, c.options.Selector(ref)}
+}
+
+// flag leaves out a value that is empty, zero or false.
+func (c command) flag(name string, value any) command {
+	switch value {
+	case "", 0, false:
+		return c
+	case true:
+		return append(c, "--"+name)
+	}
+	return append(c, "--"+name, termtext.ShellWord(fmt.Sprint(value)))
+}
+
+func (c command) String() string { return strings.Join(c, " ") }
+
+// Fits reports whether the command is short enough to paste.
+func (c command) Fits() bool { return len(c.String()) <= longestCommand }
+
+// commandOf is the command that does the same.
+func (c *Console) commandOf(p *preview) command {
+	ref := p.queue.Ref
+	switch p.Action {
+	case "redrive":
+		cfg := p.Redrive.Config
+		return c.command("redrive start", ref).flag("rate", cfg.Rate).flag("canary", cfg.Canary).flag("ramp", cfg.MaxRate > 0).flag("max-rate", cfg.MaxRate).flag("to", p.Redrive.To)
+	case "undo":
+		cmd := c.command("dlq import", ref).flag("file", p.Undo.File)
+		if p.Undo.Restored+p.Undo.InQueue > 0 {
+			cmd = cmd.flag("id", strings.Join(p.Undo.IDs, ","))
+		}
+		return cmd
+	}
+	name := cmp.Or(map[string]string{"download": "export", "edit": "replay"}[p.Action], p.Action)
+	cmd, edit := c.command("dlq "+name, ref), p.Letters.Edit
+	payload := edit.JQ != "" && edit.Payload
+	if p.ByID() {
+		cmd = cmd.flag("id", strings.Join(p.Letters.IDs(), ","))
+	} else {
+		cmd, payload = cmd.search(p.By), payload || (p.By.Where != "" && p.By.Payload)
+	}
+	cmd = cmd.flag("payload", payload).flag("edit", edit.JQ)
+	if edit.Body != "" {
+		cmd = cmd.flag("edit-command", printerOf(edit.Body, p.Selected.Page(0, 1)[0].Body))
+	}
+	if p.Action == "download" {
+		cmd = cmd.flag("file", p.Letters.DLQ+".jsonl")
+	}
+	if p.Form.Rate != ops.DefaultReplayRate {
+		cmd = cmd.flag("rate", p.Form.Rate)
+	}
+	return cmd.flag("canary", p.Form.Canary).flag("to", p.Form.To).flag("allow-chained", p.Letters.Chained())
+}
+
+// ByID reports whether the command has to name each letter, as no search would do
+// the same. A command has one --payload, for both its condition and its edit.
+func (p *preview) ByID() bool {
+	edit := p.Letters.Edit
+	return len(p.By.IDs) > 0 || edit.Body != "" || (p.By.Where != "" && edit.JQ != "" && p.By.Payload != edit.Payload)
+}
+
+func (c command) search(by ops.Selection) command {
+	if slices.Contains(by.Causes, dlq.NoRecord) && len(by.Errors) == 0 {
+		by.Causes, by.Errors = nil, by.Causes // that --cause also takes letters that state their own
+	}
+	for i, values := range [][]string{by.Causes, by.Errors, by.Contains} {
+		for _, value := range values {
+			c = c.flag([]string{"cause", "error", "contains"}[i], value)
+		}
+	}
+	return c.flag("where", by.Where)
+}
+
+// printerOf is an --edit-command that gives body. That flag drops a last line break if the original had none.
+func printerOf(body, original string) string {
+	if strings.HasSuffix(body, "\n") && !strings.HasSuffix(original, "\n") {
+		body += "\n"
+	}
+	return "printf %s " + termtext.ShellWord(body)
+}

@@ -1,0 +1,185 @@
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"html"
+	"io"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
+	"github.com/sqsward/sqsward/worker/store/sqlite"
+)
+
+// RunCommand is the real command line. cli_test.go sets it.
+var RunCommand func(ctx context.Context, args, env []string, account aws.Config, output io.Writer) int
+
+// paste has a real shell split the command that a page shows, and the real command line run it.
+func (r *rig) paste(address string, more ...string) {
+	r.Helper()
+	if _, err := exec.LookPath("sh"); err != nil {
+		r.Skip("the commands are for a POSIX shell")
+	}
+	shown := regexp.MustCompile(`data-copy="(sqsward [^"]*)"`).FindStringSubmatch(r.send(address, nil).Body.String())
+	if shown == nil {
+		r.Fatalf("%s shows no command", address)
+	}
+	line := html.UnescapeString(shown[1])
+	words, err := exec.Command("sh", "-c", `sqsward() { printf '%s\0' "$@"; }; `+line).Output()
+	if err != nil {
+		r.Fatalf("%s: %v", line, err)
+	}
+	args := append(strings.Split(strings.TrimSuffix(string(words), "\x00"), "\x00"), more...)
+	var output strings.Builder
+	env := []string{"XDG_STATE_HOME=" + r.TempDir(), "SQSWARD_STORE_URL=" + r.store}
+	if code := RunCommand(r.Context(), args, env, r.emu.AWSConfig(), &output); code != 0 && code != 3 {
+		r.Fatalf("%s exited %d: %s", line, code, &output)
+	}
+}
+
+func TestEachShownCommandDoesWhatItsButtonDoes(t *testing.T) {
+	t.Chdir(t.TempDir())
+	inSNS := func(subject, payload string) string {
+		text, _ := json.Marshal(payload)
+		return fmt.Sprintf(`{"Type":"Notification","MessageId":"1","Timestamp":"now","Signature":"s","TopicArn":"arn:aws:sns:us-east-1:000000000000:t","Subject":%q,"Message":%s}`, subject, text)
+	}
+	letters := emulatortest.Bodies(inSNS("old", `{"to":"UK"}`), inSNS("new", `{"to":"FR"}`), `{"to":"UK","n":10.50}`, `it's $HOME; -x "so"`, "plain")
+	form := func(pairs ...string) url.Values {
+		values := url.Values{}
+		for pair := range slices.Chunk(pairs, 2) {
+			values.Add(pair[0], pair[1])
+		}
+		return values
+	}
+	const inside, outside = `.to == "UK"`, `.Type == "Notification"`
+	for name, c := range map[string]struct {
+		choice, revision url.Values
+		ticked           []int
+	}{
+		"a cause":                    {choice: form("action", "discard", "cause", "no record")},
+		"text for a shell to spoil":  {choice: form("action", "discard", "q", `it's $HOME; -x "`)},
+		"ticked messages":            {choice: form("action", "replay", "q", "plain"), ticked: []int{0, 3}},
+		"another destination":        {choice: form("action", "replay", "where", inside), revision: form("to", "other", "rate", "2")},
+		"a condition in envelopes":   {choice: form("action", "replay", "where", inside, "payload", "1"), revision: form("rate", "9")},
+		"both in envelopes":          {choice: form("action", "edit", "where", inside, "payload", "1"), revision: form("jq", `.to = "GB"`, "payload", "1")},
+		"only the edit in envelopes": {choice: form("action", "edit", "where", outside), revision: form("jq", `.to = "GB"`, "payload", "1")},
+		"only the condition":         {choice: form("action", "edit", "where", inside, "payload", "1"), revision: form("jq", `.Subject = "x"`)},
+		"a tick with no condition":   {choice: form("action", "edit", "q", "TopicArn", "payload", "1"), revision: form("jq", `.Subject = "x"`)},
+		"JSON edited by hand":        {choice: form("action", "edit"), ticked: []int{2}, revision: form("body", "{\r\n  \"to\": \"G'B %s\\n\",\r\n  \"n\": 10.50\r\n}")},
+		"text edited by hand":        {choice: form("action", "edit", "q", "plain"), revision: form("body", "-two\r\nlines\r\n")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantTheSame(t, letters, func(r *rig, ids []string) string {
+				choice, _ := url.ParseQuery(c.choice.Encode() + "&snapshot=" + r.read())
+				for _, i := range c.ticked {
+					choice.Add("id", ids[i])
+				}
+				address, _ := r.open("/queues/jobs/preview", choice)
+				if c.revision != nil {
+					address, _ = r.open(address+"/revise", c.revision)
+				}
+				return address
+			})
+		})
+	}
+	t.Run("a redrive", func(t *testing.T) {
+		wantTheSame(t, letters, func(r *rig, _ []string) string {
+			address, _ := r.open("/queues/jobs/redrive/check", form("rate", "2", "max-rate", "8", "to", "other"))
+			return address
+		})
+	})
+	t.Run("the undo of half a discard", func(t *testing.T) {
+		wantTheSame(t, letters, func(r *rig, _ []string) string {
+			preview := r.preview(r.read(), "discard", "")
+			r.failAfter("DeleteMessageBatch", 0, emulator.Fault{FailEntries: []int{0}})
+			_, page := r.open(preview+"/confirm", url.Values{})
+			r.emu.SetFaults(nil)
+			address, page := r.open("/queues/jobs/undo", form("file", r.archiveOn(page)))
+			r.see(page, "Restore 4 messages")
+			return address
+		})
+	})
+	t.Run("a download", func(t *testing.T) {
+		withRig(t, Options{}, func(r *rig) {
+			r.jobs.DeadLetter(letters...)
+			r.paste(r.preview(r.read(), "download", "UK"))
+			if saved, err := os.ReadFile("jobs-dlq.jsonl"); err != nil || strings.Count(string(saved), "UK") != 2 || strings.Count(string(saved), "\n") != 2 {
+				t.Errorf("the file holds %s, %v", saved, err)
+			}
+		})
+	})
+}
+
+// wantTheSame makes a preview in two accounts that start alike. It confirms it in one, and pastes its command in the other.
+func wantTheSame(t *testing.T, letters []emulator.Message, makePreview func(r *rig, ids []string) string) {
+	var held [2]string
+	for i := range held {
+		withRig(t, Options{}, func(r *rig) {
+			other := r.emu.Queue("other", emulatortest.QueueOptions{})
+			look := func() string {
+				return fmt.Sprintf("%q", [][]string{sorted(r.jobs.Bodies()), sorted(r.jobs.DLQ.Bodies()), sorted(other.Bodies())})
+			}
+			address := makePreview(r, r.jobs.DeadLetter(letters...))
+			before := look()
+			if i == 0 {
+				r.open(address+"/confirm", url.Values{})
+			} else {
+				r.paste(address, "--yes")
+			}
+			if held[i] = look(); held[i] == before {
+				r.Errorf("run %d changed nothing", i)
+			}
+		})
+	}
+	if held[0] != held[1] {
+		t.Errorf("the button left\n%s\nand the command left\n%s", held[0], held[1])
+	}
+}
+
+func sorted(texts []string) []string { return slices.Sorted(slices.Values(texts)) }
+
+func TestTheCommandsOfAPauseAResumeAndACancelRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "sqlite:"+filepath.Join(t.TempDir(), "store.db"), Options{})
+		store, err := sqlite.Open(t.Context(), strings.TrimPrefix(r.store, "sqlite:"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = store.Close()
+		pause, _ := r.open("/queues/jobs/pause", url.Values{"for": {"15m"}, "reason": {"it's late"}})
+		resume, _ := r.open("/queues/jobs/resume", url.Values{"reason": {"done"}})
+		cancel, _ := r.open("/queues/jobs/redrive/cancel", url.Values{"reason": {"too fast"}})
+		r.paste(pause)
+		_, page := r.open("/queues/jobs", nil)
+		r.see(page, "<b>Paused</b>", "it's late")
+		r.paste(resume)
+		if _, page = r.open("/queues/jobs", nil); strings.Contains(page, "<b>Paused</b>") {
+			t.Error("the queue is still paused")
+		}
+		r.paste(cancel)
+	})
+}
+
+func TestNoCommandIsShownThatWouldDoSomethingElse(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		r.jobs.DeadLetter(emulatortest.Bodies(slices.Repeat([]string{`{"n":1}`}, 300)...)...)
+		address, unedited := r.open("/queues/jobs/preview", url.Values{"snapshot": {r.read()}, "action": {"edit"}, "where": {".n == 1"}, "payload": {"1"}})
+		_, tooLong := r.open(address+"/revise", url.Values{"jq": {".n = 2"}})
+		r.see(tooLong, "too long for a terminal")
+		if strings.Contains(unedited+tooLong, "sqsward dlq replay") {
+			t.Error("a command is shown")
+		}
+	})
+}
