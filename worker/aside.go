@@ -73,7 +73,7 @@ func (e *engine) compareWith(peers []board.Line) {
 		e.lanes.RetryAll(e.now)
 	case !e.aside.on && e.lastFailure.at.After(e.aside.doubtedAt):
 		e.aside = aside{doubtedAt: e.aside.doubtedAt, on: true, began: e.now, nextPoll: e.now.Add(asidePollInterval)}
-		e.log.Warn("this worker's handler is failing and the others' are not, so it is giving its messages back and will try one now and then",
+		e.log.Warn("the handler is failing on this worker only, so it is releasing its messages to the other workers; it will try one now and then to check for recovery",
 			"other_workers", len(peers), "held", e.hand.kept())
 	}
 }

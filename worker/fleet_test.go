@@ -83,7 +83,7 @@ func TestOutageOfTheWholeFleetMakesNobodyStepAside(t *testing.T) {
 			r.start(config)
 		}
 		r.awaitEmpty(32 * time.Minute)
-		want(t, "steps aside", r.logged("giving its messages back"), 0)
+		want(t, "steps aside", r.logged("releasing its messages to the other workers"), 0)
 		want(t, "dead letters", r.DLQ.Len(), 0)
 	})
 }

@@ -136,7 +136,7 @@ func TestLostLeaseCancelsTheHandlerBeforeAnotherWorkerStarts(t *testing.T) {
 				ended <- fmt.Sprint(r.Messages()[0].Hidden, " ", context.Cause(ctx))
 				return ctx.Err()
 			}})
-			want(t, "still hidden, and cause", <-ended, "true the message's lease was lost, so another worker may have it")
+			want(t, "still hidden, and cause", <-ended, "true the message's visibility timeout could not be extended, so another worker may have received it")
 			r.awaitEmpty(5 * time.Second)
 			want(t, "losses", len(r.eventsOf(worker.EventLeaseLost)), 1)
 		})

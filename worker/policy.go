@@ -50,8 +50,8 @@ func (e *engine) start(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("read queue %s: %w", e.address.Name, err)
 	case info.Redrive == nil && !e.AllowNoDLQ:
-		return fmt.Errorf("queue %s has %w, so failures would repeat until they expire; run sqsward setup --queue %s",
-			e.address.Name, ErrNoRedrivePolicy, e.address.Name)
+		return fmt.Errorf("queue %s has %w, so a failing message would be retried until it expires; add a dead-letter queue with sqsward setup, or set Config.AllowNoDLQ",
+			e.address.Name, ErrNoRedrivePolicy)
 	default:
 		e.policy.learn(info)
 		e.announce()
@@ -68,7 +68,8 @@ func (e *engine) announce() {
 	}
 	switch {
 	case e.policy.denied != nil:
-		e.log.Warn("may not read the queue's attributes, so its redrive policy is unchecked and bad messages reach the DLQ slowly; allow sqs:GetQueueAttributes")
+		e.log.Warn("access to the queue's attributes is denied, so the worker cannot check its redrive policy, " +
+			"and bad messages reach the DLQ slowly; allow sqs:GetQueueAttributes in the IAM policy")
 	case e.policy.maxReceives == 0:
 		e.log.Warn("the queue has no redrive policy, so failing messages stay until they expire; run sqsward setup")
 	}

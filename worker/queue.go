@@ -32,7 +32,7 @@ const (
 var (
 	allAttributes = []string{"All"}
 	errChecksum   = errors.New("the body does not match its checksum")
-	errNoAnswer   = errors.New("the answer left this entry out")
+	errNoAnswer   = errors.New("SQS's response to the batch request had no result for this message")
 )
 
 // queue makes the worker's calls to SQS, each with a deadline.

@@ -16,7 +16,7 @@ import (
 
 // Reasons for ending a handler's context early, as context.Cause gives them.
 var (
-	errLeaseLost = WithCause(errors.New("the message's lease was lost, so another worker may have it"), "lease-lost")
+	errLeaseLost = WithCause(errors.New("the message's visibility timeout could not be extended, so another worker may have received it"), "lease-lost")
 	errClaimLost = WithCause(errors.New("the claim on the idempotency key was lost, so another worker may have it"), "claim-lost")
 	errShutdown  = WithCause(errors.New("the worker stopped before the message was finished"), "shutdown")
 )

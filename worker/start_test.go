@@ -31,7 +31,7 @@ func TestNewNamesEveryMistake(t *testing.T) {
 func TestQueueWithoutARedrivePolicyIsRefused(t *testing.T) {
 	withRig(t, queueShape{maxReceives: -1}, func(t *testing.T, r *rig) {
 		err := r.start(worker.Config{}).wait()
-		if !errors.Is(err, worker.ErrNoRedrivePolicy) || !strings.Contains(err.Error(), "sqsward setup --queue jobs") {
+		if !errors.Is(err, worker.ErrNoRedrivePolicy) || !strings.Contains(err.Error(), "sqsward setup, or set Config.AllowNoDLQ") {
 			t.Errorf("Run = %v", err)
 		}
 	})

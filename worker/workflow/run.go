@@ -44,7 +44,7 @@ func (r *run[S]) resume(ctx context.Context) error {
 			return err
 		}
 	} else if r.BodyDigest != r.bodyDigest() {
-		r.env.Log.Warn("a workflow resumes with another body than it began with; its state is still that of the first", "message_id", r.message.ID)
+		r.env.Log.Warn("a workflow is resuming with a different message body; it continues from the state that was saved for the original body", "message_id", r.message.ID)
 	}
 	return r.advance(ctx)
 }

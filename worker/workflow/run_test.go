@@ -66,7 +66,7 @@ func TestResumingWithAnotherBodyKeepsTheStateAndSaysSo(t *testing.T) {
 		r.deliver(body)
 		r.deliver(`{"note":"edited"}`)
 		want(t, "note", r.wantCalls("a b b c")[3].state.Note, "for Ada Lovelace")
-		want(t, "warnings", strings.Count(r.log.String(), "another body"), 1)
+		want(t, "warnings", strings.Count(r.log.String(), "a different message body"), 1)
 	})
 }
 
