@@ -16,6 +16,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/subscription"
 )
 
@@ -59,7 +60,7 @@ func (c *Client) Test(ctx context.Context, cfg Config) (TestResult, error) {
 		return TestResult{}, err
 	}
 	if len(states) == 0 {
-		return TestResult{}, fmt.Errorf("%s has no alarms; run %s", cfg.subject(), command("alarms apply "+cfg.selector(), c.region))
+		return TestResult{}, &problem.Error{Hint: problem.ApplyAlarms, Err: fmt.Errorf("%s has no alarms to test; create them first", cfg.subject())}
 	}
 	// Actions run only on a change of state, so a firing alarm cannot be tested.
 	i := slices.IndexFunc(states, func(a Alarm) bool { return !a.Firing() })
@@ -154,7 +155,7 @@ func (c *Client) awaitActions(ctx context.Context, alarm Alarm, after time.Time,
 		items = slices.DeleteFunc(items, func(item types.AlarmHistoryItem) bool { return !aws.ToTime(item.Timestamp).After(after) })
 		for _, item := range items {
 			if summary := aws.ToString(item.HistorySummary); !strings.HasPrefix(summary, "Successfully") {
-				result.Outcome, result.Reason = Failed, summary+"; sqsward doctor looks for the cause."
+				result.Outcome, result.Reason = Failed, summary+"; run sqsward doctor to find the cause."
 				return nil
 			}
 		}

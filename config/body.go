@@ -7,7 +7,7 @@ import (
 
 // Body says what is done to a message before its handler sees it.
 type Body struct {
-	Unwrap           []string   `key:"unwrap" enum:"sns,eventbridge,s3" help:"Envelopes to take off, however they nest. The dead letter stays the original."`
+	Unwrap           []string   `key:"unwrap" enum:"sns,eventbridge,s3" help:"Envelopes to remove before the handler runs, however they are nested. A dead letter keeps its original body."`
 	DropS3TestEvents bool       `key:"drop_s3_test_events" help:"Delete the test event that S3 sends when notifications are set up."`
 	S3Pointers       S3Pointers `key:"s3_pointers"`
 	Schema           string     `key:"schema" help:"JSON Schema file. A body that does not match it is a permanent failure."`
@@ -15,7 +15,7 @@ type Body struct {
 
 // S3Pointers limits the fetching of bodies that an extended client put in S3.
 type S3Pointers struct {
-	Buckets  []string `key:"buckets" help:"Buckets from which a pointer may be followed. With none, pointers are passed on as they are."`
+	Buckets  []string `key:"buckets" help:"S3 buckets from which a message's payload may be fetched. With none, the handler gets the S3 pointer itself."`
 	MaxBytes Size     `key:"max_bytes" default:"16MiB" min:"1KiB" max:"1GiB" help:"Largest body to fetch."`
 }
 

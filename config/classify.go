@@ -10,7 +10,7 @@ import (
 
 // Classify overrides how failures are classed.
 type Classify struct {
-	Default string `key:"default" default:"unknown" enum:"unknown,transient,defect,permanent" help:"Class of a failure that nothing recognises; all but permanent are retried."`
+	Default string `key:"default" default:"unknown" enum:"unknown,transient,defect,permanent" help:"Class of a failure that no rule or built-in class matches. Every class but permanent is retried."`
 	Rules   []Rule `key:"rules" help:"Rules that override the built-in classes. The first that matches wins."`
 }
 
@@ -18,10 +18,10 @@ type Classify struct {
 type Rule struct {
 	Status    []Range `key:"status" help:"HTTP statuses, such as 409, 500-503 or 4xx."`
 	ExitCode  []Range `key:"exit_code" help:"Exit codes, such as 2 or 64-78."`
-	Pattern   string  `key:"pattern" help:"Regular expression sought in the error, the start of the answer and the end of stderr."`
+	Pattern   string  `key:"pattern" help:"Regular expression to match against the error, the start of the response body and the end of stderr."`
 	Class     string  `key:"class" enum:"transient,permanent,defect,unknown,drop" help:"Class to give the failure; drop deletes the message."`
 	Cause     string  `key:"cause" help:"Short name by which these dead letters are grouped."`
-	Throttled bool    `key:"throttled" help:"Treat the failure as a refusal, like 429: it is transient and spends no attempt."`
+	Throttled bool    `key:"throttled" help:"Treat the failure as a refusal, like 429: it is transient and uses no attempt."`
 }
 
 func (r *Rule) validate() []problem {

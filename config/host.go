@@ -11,7 +11,7 @@ type Host struct {
 // ECS holds the settings of task scale-in protection and of scaling.
 type ECS struct {
 	Protection    bool          `key:"protection" help:"Keep ECS from stopping this task while a handler runs."`
-	MaxProtection time.Duration `key:"max_protection" default:"30m" min:"1m" max:"48h" help:"How long a busy task goes on taking jobs before it gives a deployment a chance to replace it."`
+	MaxProtection time.Duration `key:"max_protection" default:"30m" min:"1m" max:"48h" help:"How long a busy task keeps starting jobs before it finishes them, so that a deployment can replace it."`
 	Service       string        `key:"service" help:"Name under which each task reports the CloudWatch metrics Backlog and Busy, for the service to scale on."`
 }
 

@@ -271,7 +271,7 @@ queues:
 }
 
 func TestAQueueLeftInTheFileBesideQueuesIsRefused(t *testing.T) {
-	wantRefusal(t, Sources{File: saved(t, "f.yaml", "queue: a\nqueues: [b, c]\n")}, "f.yaml:1: queue: would be served in place of queues")
+	wantRefusal(t, Sources{File: saved(t, "f.yaml", "queue: a\nqueues: [b, c]\n")}, "f.yaml:1: queue: is set as well as queues")
 }
 
 func TestADLQGoesWithTheQueueThatItWasWrittenBeside(t *testing.T) {

@@ -13,7 +13,7 @@ type Notify struct {
 	Slack        Slack    `key:"slack"`
 	Webhook      Webhook  `key:"webhook"`
 	SNS          SNS      `key:"sns"`
-	PermanentRun int      `key:"permanent_run" default:"25" min:"0" help:"How many permanent failures in a row get a notice of their own; 0 is never."`
+	PermanentRun int      `key:"permanent_run" default:"25" min:"0" help:"How many permanent failures in a row trigger a separate notice; 0 turns that off."`
 	Operations   bool     `key:"operations" help:"Announce each replay, discard, import, redrive, pause and resume."`
 }
 

@@ -107,7 +107,7 @@ func dropOrphanedDLQ(layers []layer) {
 // added, since nothing would then serve the others.
 func (d *decoder) checkQueueChoice(c *Config) {
 	if one := d.top["queue"]; one != nil && one.origin.rank == rankFile && len(c.Queues) > 0 {
-		d.fail(one.origin, "queue", "would be served in place of queues: move it into that list, and pick one entry with --queue")
+		d.fail(one.origin, "queue", "is set as well as queues, so only this queue would be consumed: move it into that list; to run only one entry, name it in SQSWARD_QUEUE")
 	}
 }
 

@@ -8,7 +8,7 @@ type Setup struct {
 	MaxReceives  int           `key:"max_receives" min:"1" max:"1000" help:"Attempts before SQS dead-letters a message. A new policy gets 5."`
 	Visibility   time.Duration `key:"visibility" min:"1s" max:"12h" help:"Visibility timeout: how soon the messages of a crashed worker return. A new queue gets 30s."`
 	Retention    time.Duration `key:"retention" min:"1m" max:"14d" help:"How long the source queue keeps a message. A new queue gets 4d."`
-	DLQRetention time.Duration `key:"dlq_retention" min:"1m" max:"14d" help:"How long the dead-letter queue keeps a message. It gets 14d unless it already outlasts its source."`
+	DLQRetention time.Duration `key:"dlq_retention" min:"1m" max:"14d" help:"How long the dead-letter queue keeps a message. It gets 14d unless its retention is already longer than its source's."`
 	KMSKey       string        `key:"kms_key" help:"KMS key for both queues: an id, ARN or alias/NAME. A new queue gets SQS's own encryption."`
 	ContentDedup bool          `key:"content_dedup" help:"Make a FIFO queue drop a body that it has seen in the last five minutes."`
 	Alarms       bool          `key:"alarms" default:"true" help:"Whether setup also applies the alarms."`

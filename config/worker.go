@@ -12,15 +12,15 @@ import (
 // Worker holds the settings of one queue's worker.
 type Worker struct {
 	Handler         Handler       `key:"handler"`
-	Concurrency     int           `key:"concurrency" default:"10" min:"1" max:"100000" help:"How many handlers may run at once. Fewer do while calls are refused."`
-	Timeout         time.Duration `key:"timeout" default:"5m" min:"1ms" max:"12h" help:"How long a handler may run. The queue's visibility timeout need not cover it."`
+	Concurrency     int           `key:"concurrency" default:"10" min:"1" max:"100000" help:"How many handlers may run at once. The limit is lowered while the handler refuses calls."`
+	Timeout         time.Duration `key:"timeout" default:"5m" min:"1ms" max:"12h" help:"How long a handler may run. It may be longer than the queue's visibility timeout."`
 	RateLimit       float64       `key:"rate_limit" min:"0" max:"1000000" help:"How many handler calls may start each second; 0 is no limit."`
-	MaxBytes        Size          `key:"max_bytes" default:"128MiB" min:"1KiB" help:"Intake stops while the messages in hand add up to this much."`
+	MaxBytes        Size          `key:"max_bytes" default:"128MiB" min:"1KiB" help:"The worker stops receiving while the messages in its memory add up to this size."`
 	ShutdownTimeout time.Duration `key:"shutdown_timeout" default:"25s" min:"1ms" max:"12h" help:"How long work may go on after SIGTERM or Ctrl-C."`
 	PollWait        time.Duration `key:"poll_wait" default:"10s" min:"1s" max:"20s" help:"How long a poll of an empty queue stays open, and so how long an idle worker takes to stop. The default is at most half of shutdown_timeout."`
 	UntilEmpty      bool          `key:"until_empty" help:"Exit once the queue has no messages, counting those that wait for a retry."`
 	AllowNoDLQ      bool          `key:"allow_no_dlq" help:"Run on a queue without a redrive policy, where a failing message is lost when it expires."`
-	FIFOBatch       bool          `key:"fifo_batch" help:"Receive ten FIFO messages a call. Those behind a failing one can then be dead-lettered untried."`
+	FIFOBatch       bool          `key:"fifo_batch" help:"Receive ten FIFO messages a call. Those behind a failing one can then be dead-lettered without ever running."`
 	Retry           Retry         `key:"retry"`
 	Classify        Classify      `key:"classify"`
 	Breaker         Breaker       `key:"breaker"`
@@ -40,15 +40,15 @@ type Retry struct {
 
 // Breaker holds the settings of the circuit breaker.
 type Breaker struct {
-	Enabled   bool          `key:"enabled" default:"true" help:"Stop receiving during an outage, so that it spends no attempts."`
+	Enabled   bool          `key:"enabled" default:"true" help:"Stop receiving during an outage, so that messages do not use up their attempts."`
 	Threshold int           `key:"threshold" default:"5" min:"1" max:"100000" help:"How many different messages must fail in a row to open the breaker."`
-	MaxHold   time.Duration `key:"max_hold" default:"15m" min:"1s" max:"11h" help:"How long a message is held through an outage before it spends another attempt."`
-	HealthURL string        `key:"health_url" help:"URL that answers a GET with 2xx when the handler can work. It replaces trials with messages, and is asked before a failure spends an attempt."`
+	MaxHold   time.Duration `key:"max_hold" default:"15m" min:"1s" max:"11h" help:"How long a message is held through an outage before it uses another attempt."`
+	HealthURL string        `key:"health_url" help:"URL that returns 2xx to a GET when the handler is healthy. The worker checks it before a failure uses an attempt, and during an outage instead of trying messages."`
 }
 
 // Throttle says how the worker meets refusals, such as a 429 or a 503.
 type Throttle struct {
-	Enabled bool `key:"enabled" default:"true" help:"Retry a refused message without spending an attempt, and adapt the concurrency to what the handler takes."`
+	Enabled bool `key:"enabled" default:"true" help:"Retry a refused message without using an attempt, and adapt the concurrency to what the handler can accept."`
 }
 
 // Partition says which tenant or type a message belongs to. Each has a breaker

@@ -155,7 +155,7 @@ func (r *Redrive) urlOf(ctx context.Context, arn string) (string, error) {
 }
 
 func errNotADLQ(queue queueinfo.Info) error {
-	return fmt.Errorf("%w: no queue names %s as its dead-letter queue, and SQS moves messages out of no other; a replay to a named queue can (sqsward dlq replay)", ErrInvalid, queue.Name)
+	return fmt.Errorf("%w: no queue names %s as its dead-letter queue, and SQS can redrive only from such a queue; use sqsward dlq replay with a destination queue instead", ErrInvalid, queue.Name)
 }
 
 func (r *Redrive) readAll(ctx context.Context, urls []string) ([]queueinfo.Info, error) {
@@ -193,9 +193,9 @@ func (r *Redrive) refusal(route route) error {
 	case to.ARN() == dlq.ARN():
 		return fmt.Errorf("%s is both the dead-letter queue and the destination; name another destination", dlq.Name)
 	case to.FIFO() != dlq.FIFO():
-		return fmt.Errorf("only one of %s and %s is a FIFO queue, and SQS moves messages between queues of one type", dlq.Name, to.Name)
+		return fmt.Errorf("only one of %s and %s is a FIFO queue, and SQS can move messages only between queues of the same type", dlq.Name, to.Name)
 	case r.cfg.Canary > 0 && dlq.Redrive != nil:
-		return fmt.Errorf("reading a canary from %s could push its messages on to %s; go without one", dlq.Name, dlq.Redrive.DLQ.Name)
+		return fmt.Errorf("%s has its own redrive policy, so reading a canary from it could move its messages on to %s; redrive without a canary", dlq.Name, dlq.Redrive.DLQ.Name)
 	case least > RateLimit:
 		return fmt.Errorf("%d messages are more than one task can move in its 36 hours; use sqsward dlq replay", depth)
 	case least > max(r.cfg.Rate, r.cfg.MaxRate):
@@ -220,29 +220,30 @@ func (r *Redrive) warnings(route route, sources []string) []Warning {
 		if route.named {
 			fate = "all to " + to
 		}
-		warn("shared_dlq", "%s is shared by %s, and a task moves the dead letters of them all, %s; sqsward dlq replay can select", dlq.Name, strings.Join(names, ", "), fate)
+		warn("shared_dlq", "%s is shared by %s, and a redrive moves the dead letters of all of them, %s; to move only some, use sqsward dlq replay", dlq.Name, strings.Join(names, ", "), fate)
 	}
 	if dlq.FIFO() {
-		warn("fifo", "redriven messages join their groups behind newer ones, so each group's order is not the original")
+		warn("fifo", "redriven messages go behind the newer messages of their FIFO group, so the original order is not kept")
 	}
 	queues := append([]queueinfo.Info{dlq}, route.destinations...)
 	if keys := kmsKeys(queues); len(keys) > 0 {
-		warn("kms", "the task needs your kms:Decrypt on %s, and kms:GenerateDataKey on the destination's key", strings.Join(keys, " and "))
+		warn("kms", "the move task uses your permissions, so you need kms:Decrypt on %s, and kms:GenerateDataKey on the destination's key", strings.Join(keys, " and "))
 	}
 	for _, queue := range queues {
 		if policy := strings.ToLower(queue.Attributes["Policy"]); strings.Contains(policy, "aws:sourcevpc") && !strings.Contains(policy, "aws:calledvia") {
-			warn("vpc_policy", "the policy of %s goes by VPC, and SQS moves messages from outside it; exempt aws:CalledViaLast = sqs.amazonaws.com", queue.Name)
+			warn("vpc_policy", "the access policy of %s has a VPC condition, and SQS moves messages from outside your VPC, "+
+				"so the redrive may be denied; exempt aws:CalledViaLast = sqs.amazonaws.com", queue.Name)
 		}
 	}
 	if dlq.Depth.InFlight > 0 {
-		warn("held", "something is reading %s, and a task has to wait for the %d that it holds", dlq.Name, dlq.Depth.InFlight)
+		warn("held", "something else is reading %s, and the redrive has to wait for the messages that it has in flight (%d)", dlq.Name, dlq.Depth.InFlight)
 	}
 	if !route.circular() {
 		warn("blind", "failures in %s do not go to %s, so the guard cannot see them come back", to, dlq.Name)
 	}
 	for _, queue := range route.destinations {
 		if queue.Delay > 0 {
-			warn("delay", "messages wait %s in %s before they can be received, so the guard sees failures that much later; a canary bounds the damage",
+			warn("delay", "messages wait %s in %s before they can be received, so the guard sees failures that much later; use a canary to limit how many can fail",
 				termtext.Duration(queue.Delay), queue.Name)
 		}
 	}
@@ -250,7 +251,7 @@ func (r *Redrive) warnings(route route, sources []string) []Warning {
 		warn("consumer", "nothing seems to consume %s: %d waiting and none in flight", to, waiting.Visible)
 	}
 	if waiting.Visible > r.cfg.MaxBacklog {
-		warn("backlog", "%d wait in %s already, above the limit of %d, so the guard will begin by waiting", waiting.Visible, to, r.cfg.MaxBacklog)
+		warn("backlog", "%d messages are already waiting in %s, above the backlog limit of %d, so the redrive will start paused", waiting.Visible, to, r.cfg.MaxBacklog)
 	}
 	return warnings
 }

@@ -107,7 +107,7 @@ func (r *Redrive) claim(ctx context.Context, dlq queueinfo.Info, takeOver bool) 
 		return true
 	})
 	if err != nil {
-		r.warn("others will see this redrive only while a task runs, as the store cannot be written: %v", err)
+		r.warn("the store cannot be written, so other people will see this redrive only while one of its move tasks is running: %v", err)
 		return &claim{}, nil
 	}
 	if refusal != nil {
@@ -184,7 +184,7 @@ func (r *Redrive) askToEnd(ctx context.Context, dlq queueinfo.Info) (running boo
 		return true
 	})
 	if err != nil {
-		r.warn("a redrive that is between two tasks cannot be cancelled, as the store cannot be reached: %v", err)
+		r.warn("the store cannot be reached, so a redrive that is paused between two move tasks cannot be cancelled: %v", err)
 	}
 	return running && err == nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/evidence"
 	"github.com/sqsward/sqsward/redrive/internal/guard"
 )
@@ -36,7 +37,7 @@ type follower struct {
 	cancelling bool         // the guard wants the latest task to end
 }
 
-var errCancelledElsewhere = errors.New("it was cancelled from elsewhere")
+var errCancelledElsewhere = errors.New("it was cancelled by another command or user")
 
 func (f *follower) follow(ctx context.Context) (Result, error) {
 	var calls outage
@@ -78,9 +79,9 @@ func (f *follower) step(ctx context.Context, calls *outage) (guard.Outcome, erro
 	case ending != nil:
 		return 0, ending
 	case f.tasks.overtaken && !f.observe:
-		return 0, claimedError{"a move task has been started from elsewhere during a pause, so this redrive has given way to it"}
+		return 0, claimedError{"someone else started a move task while this redrive was paused, so this redrive has stopped"}
 	case task.Advice != "":
-		return 0, fmt.Errorf("the move task failed (%s): %s", cmp.Or(task.FailureReason, task.Status), task.Advice)
+		return 0, &problem.Error{Hint: task.hint, Err: fmt.Errorf("the move task failed (%s): %s", cmp.Or(task.FailureReason, task.Status), task.Advice)}
 	case f.cancelling:
 	// A cancel is slow. Waiting for it to end, the guard might take it for its own, and restart.
 	case task.Status == statusCancelled, task.Status == statusCancelling && !f.observe:
@@ -148,12 +149,12 @@ func (f *follower) abandon(ctx context.Context, cause error) (Result, error) {
 	if ctx.Err() != nil && !errors.Is(cause, errStartInDoubt) {
 		cause = ctx.Err()
 	}
-	result := Result{Verdict: Inconclusive, Trouble: true, Reason: "it ended before the counts had settled"}
+	result := Result{Verdict: Inconclusive, Trouble: true, Reason: "it ended before SQS's counts had caught up"}
 	if f.tasks.latest.Active() && !f.observe && !errors.Is(cause, errTakenOver) {
 		f.cfg.OnEvent(Event{Kind: EventCancelling, Hold: HoldInterrupted, Progress: f.progress()})
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
-		result.Reason = "the task was cancelled before the counts had settled"
+		result.Reason = "the task was cancelled before SQS's counts had caught up"
 		if err := f.tasks.cancelAndWait(ctx); err != nil {
 			result.Reason, cause = "the task could not be cancelled", err
 		} else {

@@ -46,21 +46,22 @@ func (r *Redrive) inspect(ctx context.Context, route *route) ([]Warning, error) 
 		return nil, err
 	}
 	if seen > 0 && route.dlq.Depth.Total() == 0 {
-		return nil, fmt.Errorf("%s holds messages that SQS has yet to count, and the guard needs their number; try again in a minute", route.dlq.Name)
+		return nil, fmt.Errorf("%s holds messages that SQS has not counted yet, and the guard needs an accurate count; try again in a minute", route.dlq.Name)
 	}
 	var warnings []Warning
 	if recent > 0 {
-		warnings = append(warnings, Warning{"duplicates", fmt.Sprintf("%d of the %d dead letters looked at were sent in the last 5 minutes, so a FIFO queue "+
-			"may drop the task's copies as duplicates, and they would be lost; wait, or use sqsward dlq replay, which gives each a new deduplication id", recent, seen)})
+		warnings = append(warnings, Warning{"duplicates", fmt.Sprintf("%d of the %d dead letters sampled were sent in the last 5 minutes, "+
+			"so a FIFO queue may drop the task's copies as duplicates, and they would be lost; wait, or use sqsward dlq replay, "+
+			"which gives each a new deduplication id", recent, seen)})
 	}
 	if err := r.addFormerSources(ctx, route, sources); err != nil || unknown == 0 {
 		return warnings, err
 	}
-	fate := "the task will fail at the first with CouldNotDetermineMessageSource; name a destination with --to"
+	fate := "the move task will fail at the first of them with CouldNotDetermineMessageSource, unless you name a destination"
 	if route.named {
 		fate = "they go to " + route.destinations[0].Name + " with the rest"
 	}
-	return append(warnings, Warning{"unknown_source", fmt.Sprintf("%d of the %d dead letters looked at do not record their source, as when sent there directly: %s", unknown, seen, fate)}), nil
+	return append(warnings, Warning{"unknown_source", fmt.Sprintf("%d of the %d dead letters sampled do not record their source queue, probably because they were sent there directly: %s", unknown, seen, fate)}), nil
 }
 
 // noteDuplicateRisk reports whether a FIFO destination may still remember a letter.
@@ -119,7 +120,7 @@ func (f *follower) moveCanary(ctx context.Context) error {
 	case len(replayed.Problems) > 0:
 		return fmt.Errorf("the canary could not move message %s: %s", replayed.Problems[0].ID, replayed.Problems[0].Reason)
 	case len(f.canary) == 0:
-		return fmt.Errorf("the canary found no message in %s: its count may be behind, or a reader may hold them; try again in a minute", f.route.dlq.Name)
+		return fmt.Errorf("the canary found no message in %s: SQS's count may be out of date, or another reader may have the messages in flight; try again in a minute", f.route.dlq.Name)
 	}
 	return nil
 }

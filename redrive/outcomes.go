@@ -28,7 +28,7 @@ func (f *follower) watchLetters(ctx context.Context, start *guard.Config) error 
 	}
 	watch, err := evidence.Open(ctx, boards...)
 	if err != nil {
-		f.warn("the verdict will rest on counts, as the workers cannot be asked to report: %v", err)
+		f.warn("the workers cannot be asked to report, so the verdict will be based on SQS's approximate counts: %v", err)
 	}
 	if watch == nil {
 		return ctx.Err()
@@ -55,7 +55,7 @@ func (f *follower) watchLetters(ctx context.Context, start *guard.Config) error 
 		start.Depth, start.Watched = view.Read, len(f.firstCauses)
 	} else {
 		start.Watched = max(start.Depth, view.Read)
-		f.warn("workers will report on a sample of %d of about %d dead letters, and counts must do for the rest: %s",
+		f.warn("workers will report on a sample of %d of about %d dead letters, and the rest will be judged by SQS's counts: %s",
 			len(f.firstCauses), view.Expected, cmp.Or(view.Reason, "no more were read"))
 	}
 	return watch.AwaitWorkers(ctx)

@@ -195,7 +195,7 @@ func TestDeadLettersThatAreNotCountedYetAreNotAnEmptyQueue(t *testing.T) {
 		jobs := env.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 2})
 		jobs.DeadLetterN(50)
 		result, err := newRedrive(t, env, redrive.Config{DLQURL: jobs.DLQ.URL}).Run(t.Context())
-		if err == nil || !strings.Contains(err.Error(), "yet to count") || result.Verdict == redrive.Healthy {
+		if err == nil || !strings.Contains(err.Error(), "not counted yet") || result.Verdict == redrive.Healthy {
 			t.Errorf("Run = %+v, %v; want to be told that the count is behind", result, err)
 		}
 	})

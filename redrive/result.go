@@ -62,13 +62,13 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 		}
 		result.Verdict, result.Trouble, result.Reason = Healthy, false, "the messages were consumed"
 		if status.CameBack+status.Pending > 0 {
-			result.Reason += fmt.Sprintf(", but for %d that came back and up to %d still in %s, which is within the tolerance", status.CameBack, status.Pending, to)
+			result.Reason += fmt.Sprintf(", except for %d that came back and up to %d still in %s, which is within the tolerance", status.CameBack, status.Pending, to)
 		}
 		if route.dropsLikely {
 			result.Verdict, result.Reason = Inconclusive, fmt.Sprintf("the messages have left both queues, but %s may have dropped some as duplicates", to)
 		}
 		if !route.circular() {
-			result.Verdict, result.Reason = Inconclusive, fmt.Sprintf("the messages have left %s, but its failures do not come back to %s", to, dlq)
+			result.Verdict, result.Reason = Inconclusive, fmt.Sprintf("the messages have left %s, but its failures do not go to %s, so any failure would not be seen", to, dlq)
 		}
 	case guard.Bounced:
 		result.Verdict = Bounced
@@ -76,12 +76,12 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 		if status.ByOutcomes {
 			result.Reason = fmt.Sprintf("%d of the %d moved failed again; fix the consumer, then redrive again", status.CameBack, progress.Moved)
 		} else if status.OtherFailures {
-			result.Reason = fmt.Sprintf("about %d of the %d moved came back to %s, unless other messages were failing faster than during the pause; "+
-				"see what has failed there, then redrive again", status.CameBack, progress.Moved, dlq)
+			result.Reason = fmt.Sprintf("about %d of the %d moved came back to %s (an estimate, as other messages are failing too); "+
+				"check what has failed there, then redrive again", status.CameBack, progress.Moved, dlq)
 		}
 	case guard.Failing:
-		result.Reason = fmt.Sprintf("the consumer of %s is not finishing messages (of the %d moved, %d failed for good, %d are being retried and %d are pending): "+
-			"it is backing off, refusing them, or has paused on its circuit breaker", to, progress.Moved, progress.CameBack, progress.Retrying,
+		result.Reason = fmt.Sprintf("the consumer of %s is not finishing messages (of the %d moved, %d failed again, "+
+			"%d are being retried and %d are pending): it is backing off, refusing them, or has paused on its circuit breaker", to, progress.Moved, progress.CameBack, progress.Retrying,
 			progress.Moved-progress.Succeeded-progress.Dropped-progress.CameBack-progress.Retrying)
 	case guard.NeverArrived:
 		result.Trouble = false
@@ -89,7 +89,7 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 			"or it dropped them as duplicates, which a FIFO queue does silently; check the consumer's log", dlq, to)
 	case guard.Unconsumed:
 		result.Trouble = !finished
-		result.Reason = fmt.Sprintf("nothing is consuming %s, where %d wait; start the consumer", to, progress.Backlog)
+		result.Reason = fmt.Sprintf("nothing is consuming %s, which has a backlog of %d; start the consumer", to, progress.Backlog)
 	case guard.Unfinished:
 		result.Trouble = !finished
 		result.Reason = fmt.Sprintf("up to %d of the messages are still in %s, waiting, being handled or being retried", status.Pending, to)
@@ -97,13 +97,13 @@ func judge(outcome guard.Outcome, status guard.Status, progress Progress, route 
 		result.Reason = fmt.Sprintf("the consumer of %s is not finishing messages (%d in flight, %d waiting): it is retrying them, "+
 			"has paused on its circuit breaker, or needs a longer settle time", to, progress.InFlight, progress.Backlog)
 	case guard.LeftBehind:
-		result.Reason = fmt.Sprintf("the task ended with %d still in %s; a task can miss those that have just arrived or that a reader holds, so redrive again", progress.Depth, dlq)
+		result.Reason = fmt.Sprintf("the move task ended with %d still in %s; it can miss messages that have just arrived or that another reader has in flight, so redrive again", progress.Depth, dlq)
 	case guard.TooMuchOtherTraffic:
 		result.Trouble = false
-		result.Reason = fmt.Sprintf("%s has so many other messages in hand that the %d moved cannot be told from them; any that are being retried may yet come back to %s", to, progress.Moved, dlq)
+		result.Reason = fmt.Sprintf("%s is too busy with other messages for SQS's counts to show what happened to the %d moved; any that are being retried may still come back to %s", to, progress.Moved, dlq)
 	case guard.TooManyOtherFailures:
 		result.Trouble = !finished
-		result.Reason = fmt.Sprintf("so many other messages are failing into %s that the %d moved cannot be told from them", dlq, progress.Moved)
+		result.Reason = fmt.Sprintf("so many other messages are failing into %s that SQS's counts cannot show whether the %d moved failed too", dlq, progress.Moved)
 	}
 	if status.Vanished > 0 {
 		reason := fmt.Sprintf("at least %d left %s without being moved (they expired, or were purged or deleted, perhaps just before the start)", status.Vanished, dlq)

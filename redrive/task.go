@@ -16,6 +16,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 const (
@@ -39,7 +40,8 @@ type Task struct {
 	FailureReason  string    `json:"failure_reason,omitempty"`  // SQS's code
 	Advice         string    `json:"advice,omitempty"`          // what the failure means, and what to do
 
-	handle string // listed only while RUNNING
+	handle string       // listed only while RUNNING
+	hint   problem.Hint // how a front end ends Advice
 }
 
 // Active reports whether the task may still move messages.
@@ -103,31 +105,31 @@ func listTasks(ctx context.Context, client *sqs.Client, dlqARN string) ([]Task, 
 			FailureReason:  aws.ToString(listed.FailureReason),
 			handle:         aws.ToString(listed.TaskHandle),
 		}
-		tasks[i].Advice = advise(tasks[i])
+		tasks[i].Advice, tasks[i].hint = advise(tasks[i])
 	}
 	slices.SortStableFunc(tasks, func(a, b Task) int { return b.Started.Compare(a.Started) })
 	return tasks, nil
 }
 
 // advise explains a task that failed.
-func advise(t Task) string {
+func advise(t Task) (string, problem.Hint) {
 	switch reason := t.FailureReason; {
 	case t.Active() || t.Status == statusCompleted || t.Status == statusCancelled:
-		return ""
+		return "", problem.NoHint
 	case strings.Contains(reason, "CouldNotDetermineMessageSource"):
-		return "a dead letter was put there by SendMessage, SNS or Lambda, so SQS does not know where it came from; " +
-			"name a destination with sqsward redrive start --to QUEUE"
+		return "a dead letter was put there by SendMessage, SNS or Lambda, so SQS does not know where it came from; redrive again, " +
+			"and name a destination queue", problem.NameDestination
 	case strings.Contains(reason, "NonExistentQueue"), strings.Contains(reason, "QueueDoesNotExist"):
-		return "the queue that the messages were going to no longer exists; " +
-			"make it again with sqsward setup, or name another with sqsward redrive start --to QUEUE"
+		return "the queue that the messages were going to no longer exists; create it again with sqsward setup, " +
+			"or redrive again and name another destination queue", problem.NameDestination
 	case strings.Contains(strings.ToUpper(reason), "KMS"):
-		return "a KMS key refused the task; it must be enabled, and the caller needs kms:Decrypt on the keys of both queues " +
-			"and kms:GenerateDataKey on the destination's"
+		return "the task could not use a KMS key; the key must be enabled, " +
+			"and the caller needs kms:Decrypt on the keys of both queues and kms:GenerateDataKey on the destination's", problem.NoHint
 	case awserr.MeansAccessDenied(reason):
-		return "the task acts as its caller, who needs sqs:ReceiveMessage, sqs:DeleteMessage and sqs:GetQueueAttributes on the dead-letter queue, " +
-			"sqs:SendMessage on the destination, and the use of their KMS keys; " +
-			"a queue policy that denies by aws:SourceVpc must exempt aws:CalledViaLast = sqs.amazonaws.com"
+		return "the task uses the permissions of whoever started it, who needs sqs:ReceiveMessage, " +
+			"sqs:DeleteMessage and sqs:GetQueueAttributes on the dead-letter queue, sqs:SendMessage on the destination, and the use of their KMS keys; " +
+			"a queue policy that denies by aws:SourceVpc must exempt aws:CalledViaLast = sqs.amazonaws.com", problem.NoHint
 	}
 	return fmt.Sprintf("what has not moved is still in the dead-letter queue, so it is safe to start again; "+
-		"a task may last %.0f hours at most, and a higher rate needs less", longestTask.Hours())
+		"a task may last %.0f hours at most, so use a higher rate if it ran out of time", longestTask.Hours()), problem.NoHint
 }

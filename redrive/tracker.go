@@ -26,7 +26,7 @@ const (
 	startTries  = 4
 )
 
-var errStartInDoubt = errors.New("a task may have started, with no guard, so see sqsward redrive status")
+var errStartInDoubt = errors.New("a move task may have started with no guard watching it; check with sqsward redrive status")
 
 // tracker starts and follows the tasks of one redrive. SQS lists a handle only
 // while its task is RUNNING, so tasks are known by when they started.

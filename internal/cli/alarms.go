@@ -25,14 +25,14 @@ func newAlarmsCommand(a *app) *cobra.Command {
 		a.addJSON(cmd)
 		return cmd
 	}
-	apply := command("apply", "Make or mend the alarms, their topic and the dashboard",
+	apply := command("apply", "Create or update the alarms, their SNS topic and the dashboard",
 		"  sqsward alarms apply --queue jobs --subscribe oncall@example.com\n  sqsward alarms apply --queue jobs --topic arn:aws:sns:us-east-1:123456789012:oncall --max-age 1h", a.applyAlarms)
 	a.bindAlarmFlags(apply)
 	a.addDryRun(apply)
 	status := command("status", "Show each alarm's state and the reason for it",
 		"  sqsward alarms status --queue jobs\n  sqsward alarms status --json | jq '.queues[].alarms[] | select(.state == \"ALARM\")'", a.showAlarms)
 	a.addScope(status)
-	test := command("test", "Fire an alarm, to prove that it reaches someone",
+	test := command("test", "Fire an alarm, to check that it reaches someone",
 		"  sqsward alarms test --queue jobs\n  sqsward alarms test --queue jobs --dry-run", a.testAlarms)
 	a.addDryRun(test)
 	remove := command("delete", "Remove the alarms, topic and dashboard that sqsward made",
@@ -85,7 +85,7 @@ func (a *app) showAlarms(ctx context.Context) error {
 	}
 	for _, queue := range queues {
 		if queue.Unwatched {
-			a.warnf("no alarm would tell anyone of the dead letters of %s: run sqsward alarms apply %s", queue.Queue, a.selector(queue.Ref))
+			a.warnf("no alarm would notify anyone about the dead letters of %s: run sqsward alarms apply %s", queue.Queue, a.selector(queue.Ref))
 		} else if len(queue.Alarms) == 0 && !a.scope.on() {
 			a.warnf("%s has none of sqsward's alarms: run sqsward alarms apply %s", queue.Queue, a.selector(queue.Ref))
 		}
@@ -153,7 +153,7 @@ func (a *app) printTestResult(result alarms.TestResult) {
 	for _, s := range result.Subscriptions {
 		state := "confirmed"
 		if !s.Confirmed {
-			state = "not confirmed, so it gets nothing"
+			state = "not confirmed, so it receives no notifications"
 		}
 		fmt.Fprintf(a.stdout, "  %s (%s)\n", termtext.Line(s.Protocol+" "+s.Endpoint), state)
 	}

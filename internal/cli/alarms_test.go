@@ -37,6 +37,14 @@ func TestAlarmTestIsTroubleUntilSomeoneWouldHear(t *testing.T) {
 	})
 }
 
+func TestAlarmTestWithNoAlarmsGivesTheCommandThatCreatesThem(t *testing.T) {
+	inEmptyAccount(t, "queue: jobs", func(_ *testing.T, _ *emulatortest.Env, sh *shell) {
+		sh.ok("setup", "--no-alarms")
+		sh.run("alarms", "test", "--region", "us-east-1").wantCode(exitFailed).
+			wantStderr("jobs has no alarms to test; create them first with sqsward alarms apply --queue jobs --region us-east-1")
+	})
+}
+
 func TestAlarmsOutliveTheirQueueUntilDeleted(t *testing.T) {
 	inEmptyAccount(t, "queue: jobs", func(t *testing.T, env *emulatortest.Env, sh *shell) {
 		sh.ok("setup")

@@ -196,7 +196,7 @@ func TestAQueueOfAnotherAccount(t *testing.T) {
 		if out := sh.run("doctor").wantStdout("Could not check the alarms of jobs-dlq").stdout; strings.Contains(out, "fires on the first") {
 			t.Errorf("got %s", out)
 		}
-		sh.ok("status").wantStdout("jobs-dlq", "not read: these credentials are of account 999999999999")
+		sh.ok("status").wantStdout("jobs-dlq", "not read: these credentials belong to account 999999999999")
 		sh.ok("dlq", "summary").wantStdout("2 dead letters")
 		got := sh.ok("setup", "--emit", "iam", "--store", "dynamodb://state").wantStdout(q.ARN, ":999999999999:table/state").wantStderr("queue policy")
 		if strings.Contains(got.stdout, "alarm:") {
@@ -224,7 +224,7 @@ func TestAFailingConditionQuotesNothingInAReportWithoutBodies(t *testing.T) {
 		s.fail("exit-1", `{"mail":"a@b.example"}`)
 		report := []string{"dlq", "report", "--file", "-", "--where", ".mail + 1 > 2"}
 		s.ok(report...).wantStdout("a@b.example")
-		if page := s.ok(append(report, "--no-bodies")...).wantStdout("left out 1 message").stdout; strings.Contains(page, "a@b.example") {
+		if page := s.ok(append(report, "--no-bodies")...).wantStdout("skipped 1 message").stdout; strings.Contains(page, "a@b.example") {
 			t.Errorf("got %s", page)
 		}
 	})

@@ -37,7 +37,7 @@ A secret whose ${NAME} is unset is only a warning.`,
 		RunE: func(*cobra.Command, []string) error {
 			if unset, ok := a.cfg.RequireSecrets().(interface{ Unwrap() []error }); ok {
 				for _, secret := range unset.Unwrap() {
-					a.warnf("%v; only a command that uses the key is stopped", secret)
+					a.warnf("%v; only the commands that need this key will fail", secret)
 				}
 			}
 			settings := slices.DeleteFunc(a.cfg.Settings(), func(s config.Setting) bool { return changed && s.IsDefault() })

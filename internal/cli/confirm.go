@@ -20,7 +20,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	}
 	question = termtext.Line(question)
 	if !isTerminal(a.stdin) {
-		return usageErrorf("%s There is no terminal to ask on: pass --yes to agree, or --dry-run to look first", question)
+		return usageErrorf("%s There is no terminal to confirm on: pass --yes to agree, or --dry-run to look first", question)
 	}
 	fmt.Fprintf(a.stderr, "%s [y/N] ", a.stderr.bold.Render(question))
 	answers := make(chan string, 1)

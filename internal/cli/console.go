@@ -59,7 +59,7 @@ Stopping it cancels any replay or redrive that it is running.`,
 	}
 	flags.addTo(cmd)
 	cmd.Flags().BoolVar(&flags.readOnly, "read-only", false, "Refuse every change to a queue. Dead letters can still be read and downloaded.")
-	cmd.Flags().StringVar(&flags.tokenFile, "token-file", "", "Take the token from this `file`. Any address but this machine's own needs it.")
+	cmd.Flags().StringVar(&flags.tokenFile, "token-file", "", "Read the access token from this `file`. Required if other machines can reach the console.")
 	cmd.Flags().StringVar(&flags.url, "url", "", "The `URL` at which a proxy serves the console, with any path prefix.")
 	a.bind(cmd, "store", "store.url")
 	return a.addScope(cmd)
@@ -110,7 +110,7 @@ func (a *app) console(ctx context.Context, flags consoleFlags, options console.O
 	}
 	options.Listen = listener.Addr().(*net.TCPAddr)
 	if !options.Listen.IP.IsLoopback() {
-		a.warnf("other machines can reach %s, and the console itself speaks plain HTTP; put a proxy with TLS before it", options.Listen)
+		a.warnf("other machines can reach %s, and the console itself speaks plain HTTP; put a proxy with TLS in front of it", options.Listen)
 	}
 	// A terminal that closes must not leave a move task running with no guard.
 	ctx, restore := a.surviveHangUp(ctx)

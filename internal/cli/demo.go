@@ -14,8 +14,8 @@ func newDemoCommand(a *app) *cobra.Command {
 	var flags consoleFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch the whole story, from the first message to an empty dead-letter queue",
-		Long: `Watch the whole story, from the first message to an empty dead-letter queue.
+		Short: "Watch an example incident, from the first message to an empty dead-letter queue",
+		Long: `Watch an example incident, from the first message to an empty dead-letter queue.
 
 It takes under half a minute and needs no AWS account. It runs the real commands
 on a built-in emulator, checks their outcome, and reads neither your sqsward
@@ -48,7 +48,7 @@ incident for you to clear.`,
 		},
 	}
 	cmd.Flags().BoolVar(&onAWS, "aws", false, "Run on your own AWS account, which takes 10 to 30 minutes and costs about a cent.")
-	cmd.Flags().BoolVar(&inConsole, "console", false, "Open the web console on a living example.")
+	cmd.Flags().BoolVar(&inConsole, "console", false, "Open the web console on a running example.")
 	cmd.MarkFlagsMutuallyExclusive("aws", "console")
 	flags.addTo(cmd)
 	a.addYes(cmd)

@@ -21,8 +21,8 @@ func newDLQCommand(a *app) *cobra.Command {
 		Short: "See why messages failed, then replay or discard them",
 		Long: `See why messages failed, then replay or discard them.
 
-SQS can only be read by receiving, so these commands hide what they have read
-until they end. Causes come from the store that the workers write to.`,
+SQS has no way to peek, so the messages that these commands read are hidden from
+other readers until the command ends. Causes come from the store that the workers write to.`,
 		Example: `  sqsward dlq summary --queue jobs
   sqsward dlq replay  --queue jobs --cause http-410
   sqsward dlq replay  --queue jobs --cause http-422 --edit '.country = "GB"'
@@ -50,7 +50,7 @@ func (a *app) triageCommand(cmd *cobra.Command, run func(context.Context, *triag
 	a.addJSON(cmd)
 	a.bind(cmd, "store", "store.url")
 	if cmd.Name() != "import" {
-		cmd.Flags().BoolVar(&t.reading.AllowChained, "allow-chained", false, "Read a dead-letter queue that has one of its own, to which reading can push messages.")
+		cmd.Flags().BoolVar(&t.reading.AllowChained, "allow-chained", false, "Read a DLQ that has its own redrive policy. Reading can move its messages on to the next DLQ.")
 	}
 	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs

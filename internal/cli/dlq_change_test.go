@@ -171,7 +171,7 @@ func TestMistakenFlagsAreRefusedBeforeAnyMessageIsRead(t *testing.T) {
 			"--where is empty":    {"discard", "--yes", "--where", ""},
 			"--to is empty":       {"replay", "--yes", "--to", ""},
 			"1 or more":           {"discard", "--yes", "--limit", "0"},
-			"compare with ==":     {"discard", "--yes", "--where", `(.a = 1) and true`},
+			"use == to compare":   {"discard", "--yes", "--where", `(.a = 1) and true`},
 			"double quotes":       {"replay", "--yes", "--edit", ".country = GB"},
 			"rest would be lost":  {"replay", "--yes", "--edit", `.customer | .country = "GB"`},
 			"join conditions":     {"discard", "--yes", "--where", ". == 1", "--where", ". >= 0"},
@@ -182,7 +182,7 @@ func TestMistakenFlagsAreRefusedBeforeAnyMessageIsRead(t *testing.T) {
 			"--rate must be":      {"replay", "--yes", "--rate", "-1"},
 			"absent":              {"replay", "--yes", "--to", "absent"},
 			"into itself":         {"replay", "--yes", "--to", "jobs-dlq"},
-			"not a plain file":    {"discard", "--yes", "--file", os.DevNull},
+			"not a regular file":  {"discard", "--yes", "--file", os.DevNull},
 			"on this machine":     {"discard", "--yes", "--file", "s3://bucket/key"},
 			"--allow-chained":     {"summary", "--dlq", "jobs"},
 			"name a message":      {"show"},
@@ -221,7 +221,7 @@ func TestDiscardRefusesAnArchiveThatItsOwnOutputWouldOverwrite(t *testing.T) {
 		}
 		p := Process{Args: []string{"dlq", "discard", "--yes", "--file", file.Name()}, Stdin: strings.NewReader(""), Stdout: &capture{}, Stderr: file, Env: s.env, ConfigDir: s.dir, AWS: &s.aws}
 		code := Run(t.Context(), p)
-		if err := file.Close(); err != nil || code != exitUsage || !strings.Contains(s.read("archive.jsonl"), "written over the archive") {
+		if err := file.Close(); err != nil || code != exitUsage || !strings.Contains(s.read("archive.jsonl"), "would overwrite the archive") {
 			t.Errorf("exit code %d, %v: %s", code, err, s.read("archive.jsonl"))
 		}
 		s.wantBodies(s.jobs.DLQ, "0")

@@ -33,7 +33,7 @@ Nothing is deleted before the archive is synced to disk. dlq import undoes it.`,
 
 func (t *triage) discard(ctx context.Context, path, reason string) error {
 	if isFileOf(t.process.Stdout, path) || isFileOf(t.process.Stderr, path) {
-		return usageErrorf("this command's output goes to %s, and would be written over the archive; name another file", path)
+		return usageErrorf("this command's output is redirected to %s, and would overwrite the archive; name another file", path)
 	}
 	var plan dlq.Plan
 	hooks := t.hooks()
@@ -75,7 +75,7 @@ func (t *triage) reviewDiscard(ctx context.Context, plan dlq.Plan, path string) 
 		return err
 	}
 	if len(sources) > 1 {
-		t.warnf("these come from several queues: %s; --source selects one", describeCounts(sources))
+		t.warnf("these dead letters come from several queues: %s; pass --source to select one", describeCounts(sources))
 	}
 	what := fmt.Sprintf("%s from %s into %s [%s]", planSubject(plan), plan.View.DLQ, path, describeCounts(causes))
 	switch {

@@ -71,7 +71,7 @@ func (t *triage) importFrom(ctx context.Context, path string, r ops.ImportReques
 			err = interruption(err)
 		}
 		if result.Left() > 0 {
-			err = errors.Join(err, troubleErrorf("%s were not sent; a second import would also send the others again", termtext.Plural(result.Left(), "message")))
+			err = errors.Join(err, troubleErrorf("%s were not sent; importing the whole file again would duplicate those that were sent", termtext.Plural(result.Left(), "message")))
 		}
 	}
 	if t.json {

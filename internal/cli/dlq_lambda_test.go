@@ -63,9 +63,9 @@ func TestCausesAreReadFromTheMessageItself(t *testing.T) {
 			"sns-undelivered: SNS gives no reason; see the topic's delivery status logs": 1, "no record": 2,
 		}, "--by", "error")
 		s.ok("dlq", "summary").wantStdout("10 of 12 have a cause that is stated")
-		s.ok("dlq", "summary", "--cause", "no record").wantStdout(": 12 dead letters").wantStderr("takes in 10 dead letters")
+		s.ok("dlq", "summary", "--cause", "no record").wantStdout(": 12 dead letters").wantStderr("also selects 10 dead letters")
 		s.wantGroups(map[string]int{"no record": 2}, "--error", "no record")
-		s.ok("dlq", "show", "--cause", "lambda-RetriesExhausted").wantStdout("shardId-01", "function:forged", "does not hold the event")
+		s.ok("dlq", "show", "--cause", "lambda-RetriesExhausted").wantStdout("shardId-01", "function:forged", "does not contain the event")
 		s.wantGroups(map[string]int{"nservicebus-System.TimeoutException": 1}, "--contains", "teapot", "--payload", "--where", `.sku == "teapot"`)
 	})
 }
@@ -141,7 +141,7 @@ func TestReplayInvokesTheNamedFunctionWithTheOriginalEvent(t *testing.T) {
 		s.run("dlq", "replay", "--cause", "lambda-error", "--yes").wantCode(exitTrouble).wantStderr("--to lambda:NAME")
 		s.run("dlq", "replay", "--to", "lambda:resize", "--dry-run").wantCode(exitTrouble).wantStdout("Would replay 4 dead letters from jobs-dlq to lambda:resize")
 		s.run("dlq", "replay", "--to", "lambda:resize:live", "--yes").wantCode(exitTrouble).wantStdout("Replayed 4 ").
-			wantStderr("does not hold the event", "cut its payload short", "not JSON", "replay it to that queue")
+			wantStderr("does not contain the event", "cut its payload short", "not JSON", "replay it to that queue")
 		slices.Sort(mock.events)
 		if len(mock.events) != 4 || !slices.Equal(mock.events[1:], []string{`{"n": 1.50}`, `{"n": 9007199254740993}`, `{"n":3}`}) ||
 			!strings.HasPrefix(mock.events[0], `{"Records":[{"EventSource":"aws:sns","EventVersion":"1.0","Sns":{"Message":"4",`) {
@@ -159,7 +159,7 @@ func TestAnEventStaysUntilLambdaHasAcceptedIt(t *testing.T) {
 			return s.run(append([]string{"dlq", "replay", "--yes", "--to", to}, more...)...)
 		}
 		replay("lambda:no such").wantCode(exitUsage).wantStderr("names no function")
-		replay("lambda:resize", "--canary", "1").wantCode(exitUsage).wantStderr("--canary", "a queue as their destination")
+		replay("lambda:resize", "--canary", "1").wantCode(exitUsage).wantStderr("--canary", "only when replaying to a queue")
 		replay("lambda:absent").wantCode(exitFailed).wantStderr("function absent does not exist")
 		mock.answer = func(w http.ResponseWriter, _ string) bool { return refuseInvocation(w, 403, "AccessDeniedException") }
 		replay("lambda:resize").wantCode(exitFailed).wantStderr("lambda:InvokeFunction on resize")

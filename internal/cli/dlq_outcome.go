@@ -51,7 +51,7 @@ func describeCounts(counts map[string]int) string {
 // planSubject names the letters of a plan, for a question or a dry run.
 func planSubject(plan dlq.Plan) string {
 	if plan.More {
-		return deadLetters(plan.Count) + ", and any that match behind them,"
+		return deadLetters(plan.Count) + ", and any more that match but cannot be read yet,"
 	}
 	return deadLetters(plan.Count)
 }
@@ -71,7 +71,7 @@ func (t *triage) warnProblems(problems []dlq.Problem, total int) {
 func (t *triage) warnOfDuplicates(outcome dlq.Outcome) {
 	if outcome.MaybeDuplicated > 0 {
 		t.endProgress()
-		t.warnf("%s may have been sent twice, because answers from AWS were lost", termtext.Plural(outcome.MaybeDuplicated, "message"))
+		t.warnf("%s may have been sent twice, because responses from AWS were lost", termtext.Plural(outcome.MaybeDuplicated, "message"))
 	}
 }
 
@@ -118,7 +118,7 @@ func (t *triage) endDryRun(view dlq.View, plan dlq.Plan, verb string) error {
 	case plan.Count == 0:
 		t.noteNoMatch(view)
 	case plan.More:
-		t.notef("Only what is within reach was checked: %s.", ops.WhyPartial(view))
+		t.notef("Only the dead letters that can be read now were checked: %s.", ops.WhyPartial(view))
 		return nil
 	}
 	return partialError(view)

@@ -97,7 +97,7 @@ func TestListOfALongFIFOGroupSaysThatItIsPartial(t *testing.T) {
 			t.Errorf("%d rows", rows)
 		}
 		s.run("dlq", "export", "--file", s.path("dead.jsonl")).wantCode(exitTrouble).wantStderr("partial")
-		s.run("dlq", "show", "far-behind").wantCode(exitFailed).wantStderr("within reach")
+		s.run("dlq", "show", "far-behind").wantCode(exitFailed).wantStderr("could be read")
 	})
 }
 
@@ -108,7 +108,7 @@ func TestListIsOldestFirstInTextAndJSON(t *testing.T) {
 			t.Errorf("an empty queue lists %v", out.Messages)
 		}
 		s.jobs.DeadLetter(emulator.Message{Body: `{"n":2}`}, emulator.Message{Body: `{"n":1}`, SentAt: time.Date(1999, 12, 31, 23, 0, 0, 0, time.UTC)}, emulator.Message{Body: "text"})
-		s.ok("dlq", "list", "--json", "--where", ".n > 0").wantStderr("left out 1 message on which").decode(&out)
+		s.ok("dlq", "list", "--json", "--where", ".n > 0").wantStderr("skipped 1 message for which").decode(&out)
 		if len(out.Messages) != 2 || out.Messages[0].Body != `{"n":1}` {
 			t.Errorf("messages = %+v", out.Messages)
 		}
@@ -156,7 +156,7 @@ func TestShowAndDiscardTellOfAHalfFinishedWorkflow(t *testing.T) {
 		}
 		s.ok("dlq", "summary", "--by", "step").wantStdout("STEP", "charge   1", "no step  1")
 		r := s.ok("dlq", "discard", "--yes", "--json", "--file", s.path("a.jsonl")).wantStdout("unfinished_workflows")
-		if strings.Count(r.stderr, id+": its workflow is half finished, and discarding it leaves in effect: reserve") != 1 {
+		if strings.Count(r.stderr, id+": its workflow is half finished, and discarding it does not undo these steps: reserve") != 1 {
 			t.Errorf("stderr = %s", r.stderr)
 		}
 	})
@@ -188,7 +188,7 @@ queues:
 		}
 		s.env = append(s.env, "SQSWARD_QUEUE=")
 		r := s.ok("dlq", "discard", "--dlq", "jobs-dlq", "--yes", "--cause", "no record", "--file", s.path("a.jsonl")).wantStdout("Discarded 3")
-		if r.wantStderr(ids[0] + ": its workflow is half finished, and discarding it leaves in effect: reserve"); strings.Count(r.stderr, "\n") != 1 {
+		if r.wantStderr(ids[0] + ": its workflow is half finished, and discarding it does not undo these steps: reserve"); strings.Count(r.stderr, "\n") != 1 {
 			t.Errorf("stderr = %s", r.stderr)
 		}
 	})

@@ -53,7 +53,7 @@ means that some were left behind, or failed again.`,
 	durationFlag(cmd, &flags.Settle, "settle", ops.DefaultSettle(0), "Watch this long afterwards for messages that fail again. With --canary the default is 1m.")
 	cmd.Flags().IntVar(&flags.Canary, "canary", 0, "Send exactly `N` first, and go on only if they succeed.")
 	flags.tolerance = 10
-	cmd.Flags().Var(&flags.tolerance, "tolerance", "Share of the copies that may fail again without stopping the rest.")
+	cmd.Flags().Var(&flags.tolerance, "tolerance", "Percentage of the copies that may fail again before the replay stops.")
 	cmd.Flags().StringVar(&flags.Archive, "archive", "", "Append the originals of edited messages to this `file`. By default a new one in the state directory.")
 	addReason(cmd, &flags.Reason)
 	a.addYes(cmd)
@@ -69,7 +69,7 @@ func (t *triage) replay(ctx context.Context, flags replayFlags) (err error) {
 		}
 	}
 	if flags.Archive != "" && (isFileOf(t.process.Stdout, flags.Archive) || isFileOf(t.process.Stderr, flags.Archive)) {
-		return usageErrorf("this command's output goes to %s, and would be written over the archive; name another file", flags.Archive)
+		return usageErrorf("this command's output is redirected to %s, and would overwrite the archive; name another file", flags.Archive)
 	}
 	if flags.Canary > 0 && !t.cmd.Flags().Changed("settle") {
 		flags.Settle = ops.DefaultSettle(flags.Canary)
@@ -157,7 +157,7 @@ func (t *triage) printOutcomes(result ops.Replayed) {
 		fmt.Fprint(t.stdout, t.stdout.table([]string{"DEAD LETTER", "COPY", "OUTCOME", "CAUSE"}, rows))
 	}
 	if len(rows) < len(result.Messages) && result.HistoryID != "" {
-		t.notef("For any other message: sqsward history ID%s", t.storeFlags())
+		t.notef("For the outcome of any other message, run sqsward history ID%s", t.storeFlags())
 	}
 }
 
@@ -165,7 +165,7 @@ func stopped(result ops.Replayed) error {
 	if result.Stopped == "" {
 		return nil
 	}
-	return troubleErrorf("the replay stopped itself, because %s", result.Stopped)
+	return troubleErrorf("the replay was stopped automatically, because %s", result.Stopped)
 }
 
 func failedAgain(result ops.Replayed) error {

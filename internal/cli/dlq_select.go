@@ -27,7 +27,7 @@ func addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	s, flags := &selectionFlags{}, cmd.Flags()
 	flags.StringArrayVar(&s.causes, "cause", nil, "Select by `cause`, as dlq summary prints it. Can be repeated.")
 	flags.StringArrayVar(&s.errors, "error", nil, "Select by error `group`: its key or name, as dlq summary --by error prints it. Can be repeated.")
-	flags.StringArrayVar(&s.contains, "contains", nil, "Select by `text` in the body, attributes or errors, whatever its case. If repeated, all must be there.")
+	flags.StringArrayVar(&s.contains, "contains", nil, "Select by `text` in the body, attributes or errors, ignoring case. If repeated, all must match.")
 	flags.StringArrayVar(&s.ids, "id", nil, "Select by message `id`. Can be repeated.")
 	flags.StringArrayVar(&s.sources, "source", nil, "Select by the `queue` that a message failed in, where several share a DLQ. Can be repeated.")
 	durationFlag(cmd, &s.since, "since", 0, "Select what failed within this time, such as 2h or 3d.")

@@ -52,7 +52,7 @@ func (t *triage) printLetter(l ops.Shown) {
 	t.printFields("  ", "cause", l.Cause, "source", l.Source, "sent", fmt.Sprintf("%s (%s)", utcTime(l.SentAt), timeAgo(l.SentAt)),
 		"expires in", timeUntil(l.ExpiresAt), "group", l.GroupID, "trace header", l.TraceHeader)
 	if s := l.Stated; s != nil {
-		t.printHeading("What the message states, in the form that " + s.By + " writes")
+		t.printHeading("The error that is recorded in the message, in the format that " + s.By + " writes")
 		t.printFields("  ", "error", s.Error, "target", s.Target, "request id", s.RequestID, "no replay", s.NoPayload)
 		t.printIndented("  | ", s.Detail)
 	} else if l.Record == nil {
@@ -62,7 +62,7 @@ func (t *triage) printLetter(l ops.Shown) {
 		t.printAttempts(*l.Record)
 	}
 	if len(l.History) > 0 {
-		t.printHeading("It has been sent round before")
+		t.printHeading("Earlier replays and redrives")
 	}
 	for _, step := range l.History {
 		fmt.Fprintln(t.stdout, " ", termtext.Line(describeStep(step)))
@@ -111,7 +111,7 @@ func (t *triage) printWorkflow(saved checkpoint.Checkpoint) {
 	}
 	t.printFields("  ", steps...)
 	if outstanding := saved.Outstanding(); len(outstanding) > 0 {
-		fmt.Fprintln(t.stdout, " ", t.stdout.warn.Render("Discarding it would leave in effect:"), termtext.Line(strings.Join(outstanding, ", ")))
+		fmt.Fprintln(t.stdout, " ", t.stdout.warn.Render("Discarding it would not undo these steps:"), termtext.Line(strings.Join(outstanding, ", ")))
 	}
 	if len(saved.Errors) > 0 {
 		t.printHeading("Workflow errors")

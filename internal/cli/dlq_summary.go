@@ -62,12 +62,12 @@ func (t *triage) printSummary(s ops.Summary) {
 		fmt.Fprintf(t.stdout, "%s of %s have a cause that is stated in the message itself.\n", termtext.Count(s.Stated), termtext.Count(s.Total))
 	}
 	if s.SentBack > 0 {
-		fmt.Fprintf(t.stdout, "%s of %s had been replayed or redriven before, and failed again. dlq show tells the story of each.\n", termtext.Count(s.SentBack), termtext.Count(s.Total))
+		fmt.Fprintf(t.stdout, "%s of %s had been replayed or redriven before, and failed again. dlq show gives the history of each.\n", termtext.Count(s.SentBack), termtext.Count(s.Total))
 	}
 	if s.By == "error" && s.Total > 0 {
 		fmt.Fprintln(t.stdout, "Select a group with --error KEY.")
 	} else if s.By == "cause" && slices.ContainsFunc(s.Groups, func(g dlq.Group) bool { return g.Kinds > 1 }) {
-		fmt.Fprintln(t.stdout, "A cause has several kinds of error, and its example is of the commonest. See them all with --by error.")
+		fmt.Fprintln(t.stdout, "A cause covers several kinds of error, and the example is the most common one. See them all with --by error.")
 	}
 	if s.WithRecord == 0 && s.Total > s.Stated {
 		fmt.Fprintln(t.stdout, termtext.Line(t.ops.WhyNoRecords()))

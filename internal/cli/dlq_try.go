@@ -91,7 +91,7 @@ func (t *triage) printTried(r ops.Tried) {
 		t.sayf("%s succeeded in %v. It is still in %s, with the cause %s.", r.ID, took, r.DLQ, r.PreviousCause)
 		return
 	case r.Invalid:
-		t.sayf("%s was refused before the handler was called.", r.ID)
+		t.sayf("%s failed validation, so the handler was not called.", r.ID)
 	default:
 		t.sayf("%s failed in %v.", r.ID, took)
 	}

@@ -30,7 +30,7 @@ func TestTryRunsOneDeadLetterAsAWorkerWouldAndChangesNothing(t *testing.T) {
 		if tried.Class != "permanent" || tried.Cause != "bad-row" || tried.Detail != "no row" || tried.PreviousCause != "exit-1" {
 			t.Errorf("%+v", tried)
 		}
-		s.run("dlq", "try", "--cause", "exit-2", "--", "cat").wantCode(exitTrouble).wantStdout("before the handler", "no-idempotency-key")
+		s.run("dlq", "try", "--cause", "exit-2", "--", "cat").wantCode(exitTrouble).wantStdout("the handler was not called", "no-idempotency-key")
 		s.run("dlq", "try", id).wantCode(exitUsage).wantStderr("--http URL or -- COMMAND")
 		s.run("dlq", "try", "absent", "--", "cat").wantCode(exitFailed).wantStderr("no such dead letter")
 		s.wantGroups(map[string]int{"exit-1": 1, "exit-2": 1})

@@ -64,7 +64,7 @@ func verdictOn(reports []doctor.Report) error {
 	case errorCount > 0:
 		return troubleErrorf("doctor found %s", termtext.Plural(errorCount, "error"))
 	case blind != "":
-		return fmt.Errorf("queue %s could not be read, so doctor cannot vouch for it", blind)
+		return fmt.Errorf("queue %s could not be read, so doctor could not check it", blind)
 	}
 	return nil
 }
@@ -134,7 +134,7 @@ func describeOutage(retries doctor.Retries) string {
 	if !retries.Breaker {
 		return fmt.Sprintf("Survives %s: the breaker is off, so a longer outage dead-letters good messages.", secondsText(retries.Outage))
 	}
-	return fmt.Sprintf("Survives about %s once the breaker opens, and %s if too few messages fail to open it.", secondsText(retries.Outage), secondsText(retries.Backoff))
+	return fmt.Sprintf("Survives about %s once the breaker opens, or %s if the breaker stays closed because too few messages fail.", secondsText(retries.Outage), secondsText(retries.Backoff))
 }
 
 func secondsText(seconds int) string { return termtext.Duration(time.Duration(seconds) * time.Second) }

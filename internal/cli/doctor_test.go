@@ -58,7 +58,7 @@ func TestSuggestedCommandsReachTheQueueThatWasExamined(t *testing.T) {
 func TestDoctorSaysWhenItExaminesAnotherDLQThanTheOneNamed(t *testing.T) {
 	inEmptyAccount(t, "queue: jobs", func(t *testing.T, _ *emulatortest.Env, sh *shell) {
 		sh.ok("setup", "--subscribe", "+15550100")
-		sh.ok("doctor", "--dlq", "mail-dlq").wantStderr("go to jobs-dlq, so that is the queue examined, and not mail-dlq")
+		sh.ok("doctor", "--dlq", "mail-dlq").wantStderr("go to jobs-dlq, so doctor checks that queue instead of mail-dlq")
 		if said := sh.ok("doctor", "--dlq", "jobs-dlq").stderr; said != "" {
 			t.Errorf("its own DLQ drew %q", said)
 		}

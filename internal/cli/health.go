@@ -20,11 +20,11 @@ func newHealthCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "health",
 		Short: "Ask a running worker whether it is healthy",
-		Long: `Ask a running worker whether it is healthy, from an image that has no curl.
+		Long: `Ask a running worker whether it is healthy. Use it in an image that has no curl.
 
 A worker is unhealthy when its polling has stalled, and not when its handler is
 down: a restart would not help with that. Exits 3 if it is unhealthy, and 1 if
-nothing answers.`,
+nothing responds.`,
 		Example: `  sqsward health --listen 127.0.0.1:9464
   SQSWARD_TELEMETRY_LISTEN=:9464 sqsward health --ready`,
 		Args: cobra.NoArgs,

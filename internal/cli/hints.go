@@ -30,6 +30,7 @@ var fixedHints = map[problem.Hint]string{
 	problem.UseCondition:     "; select messages with --where",
 	problem.UseEditCommand:   "; --edit-command can make such a change",
 	problem.OtherDestination: "; leave out --to, or name another queue",
+	problem.NameDestination:  " with --to QUEUE",
 	problem.SetHandler:       ": pass --http URL or -- COMMAND, or put handler in sqsward.yaml",
 	problem.OtherAddress:     "; choose another address with --listen",
 }
@@ -42,7 +43,7 @@ var setupHints = map[problem.Hint]string{
 	problem.RaiseDLQRetention: "; raise --dlq-retention",
 	problem.SplitDLQ:          "; set them up in groups, each with its own --dlq",
 	problem.EmitOneQueue:      "; emit one queue at a time with --queue",
-	problem.SkipAlarms:        " (--no-alarms goes without)",
+	problem.SkipAlarms:        " (pass --no-alarms to skip the alarms)",
 	problem.OwnersProfile:     "; choose that account's --profile",
 	problem.SetRegion:         ": pass --region, set AWS_REGION, or give the queue's URL",
 	problem.FindCredentials:   ", or pass --profile",
@@ -91,9 +92,13 @@ func (a *app) word(e *problem.Error) string {
 	case problem.MakePolicy:
 		return fmt.Sprintf("%s: %s", e, a.adviseOnNoDLQ(ref, ", or pass --allow-no-dlq"))
 	case problem.SeeHistory:
-		return fmt.Sprintf("%s; its story: sqsward history %s%s", e, e.Subject, a.storeFlags())
+		return fmt.Sprintf("%s; to see what became of it, run sqsward history %s%s", e, e.Subject, a.storeFlags())
 	case problem.AwaitRedrive:
 		return fmt.Sprintf("%s; wait for it to end, or run sqsward redrive cancel %s%s", e, a.dlqSelector(ref), a.storeFlag())
+	case problem.SetUpSource:
+		return fmt.Sprintf("%s: add --queue with the source's name; or, if it has no source and only needs alarms, run sqsward alarms apply %s", e, a.selector(ref))
+	case problem.ApplyAlarms:
+		return fmt.Sprintf("%s with sqsward alarms apply %s", e, a.selector(ref))
 	case problem.ImportInRegion:
 		return fmt.Sprintf("--%s; export them, then import with --region %s", e, e.Subject)
 	}
@@ -104,7 +109,7 @@ func (a *app) word(e *problem.Error) string {
 // looking at its messages would then move them on.
 func (a *app) adviseOnNoDLQ(ref ops.Ref, otherwise string) string {
 	if address, _ := queueinfo.Parse(ref.Queue); address.NamedLikeDLQ() {
-		return "by its name it is a dead-letter queue itself, so see sqsward status " + a.selector(ops.Ref{DLQ: ref.Queue})
+		return "its name suggests that it is a dead-letter queue itself, so see sqsward status " + a.selector(ops.Ref{DLQ: ref.Queue})
 	}
 	return "run sqsward setup " + a.selector(ref) + otherwise
 }

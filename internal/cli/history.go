@@ -23,7 +23,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 		Long: `List the replays, discards, imports, redrives and pauses of the last 90 days.
 
 Given an operation's id, show all that was recorded of it. Given a message id,
-old or new, tell that message's story.`,
+old or new, show what happened to that message.`,
 		Example: `  sqsward history --queue jobs --since 7d
   sqsward history 5fea7756-0ea4-451a-a703-a558b933e274`,
 		Args: cobra.MaximumNArgs(1),
@@ -45,14 +45,14 @@ old or new, tell that message's story.`,
 			return a.printHistory(result, r.ID)
 		},
 	}
-	durationFlag(cmd, &since, "since", 0, "Only what began within this time, such as 2h or 7d.")
+	durationFlag(cmd, &since, "since", 0, "List only the operations that began within this time, such as 2h or 7d.")
 	a.bind(cmd, "store", "store.url")
 	a.addJSON(cmd)
 	return cmd
 }
 
 func addReason(cmd *cobra.Command, reason *string) {
-	cmd.Flags().StringVar(reason, "reason", "", "Say why, in this `text` for the history.")
+	cmd.Flags().StringVar(reason, "reason", "", "Record this `text` in the history as the reason.")
 }
 
 func (a *app) printHistory(result ops.History, id string) error {

@@ -48,7 +48,7 @@ func TestHistoryFollowsAMessageThroughAllItsIDs(t *testing.T) {
 			s.t.Errorf("the archive holds %q, %v; want the original", original, err)
 		}
 		second := replayed.Messages[0].CopyID
-		s.ok("dlq", "show", "--queue", "jobs", second).wantStdout("sent round before", first+" (http-422) was replayed by ada@")
+		s.ok("dlq", "show", "--queue", "jobs", second).wantStdout("Earlier replays and redrives", first+" (http-422) was replayed by ada@")
 		s.ok("dlq", "list", "--queue", "jobs").wantStdout("http-422 (sent back before)")
 		s.ok("dlq", "list", "--queue", "jobs", "--json").wantStdout(`"sent_back":true`)
 		s.ok("dlq", "report", "--queue", "jobs", "--file", "-").wantStdout("1 of 1 had been replayed or redriven before")
@@ -218,7 +218,7 @@ func TestReplayStopsItselfWhenItsCopiesFail(t *testing.T) {
 			inRedriveScene(t, slowToCancel, 1000, func(s *redriveScene) {
 				s.report(worker.Config{Concurrency: 50}, taking(0, errRejected))
 				run := s.replay(strings.Fields(args)...).wantCode(exitTrouble).wantStdout("failed", "http-422")
-				if stopped := strings.Contains(run.stderr, "stopped itself"); len(s.handled) > most || stopped != (most < 1000) || s.mostCalls() != 1 {
+				if stopped := strings.Contains(run.stderr, "stopped automatically"); len(s.handled) > most || stopped != (most < 1000) || s.mostCalls() != 1 {
 					s.t.Errorf("%d were handled, want at most %d\n%s", len(s.handled), most, run.stderr)
 				}
 			})

@@ -24,12 +24,12 @@ func newLocalCommand(a *app) *cobra.Command {
 	var options emulator.Options
 	cmd := &cobra.Command{
 		Use:   "local",
-		Short: "Run a stand-in for SQS, CloudWatch and SNS on this machine",
-		Long: `Run a stand-in for SQS, CloudWatch and SNS on this machine.
+		Short: "Run an emulator of SQS, CloudWatch and SNS on this machine",
+		Long: `Run an emulator of SQS, CloudWatch and SNS on this machine.
 
 It is for development and tests: it keeps everything in memory, and accepts
-any credentials. With --policy it holds every call to an IAM policy's actions and
-resources, except those signed with the access key admin.`,
+any credentials. With --policy it checks every call against an IAM policy's
+actions and resources, except calls signed with the access key admin.`,
 		Example: `  sqsward local
   sqsward local --listen 127.0.0.1:9324 --latency 20ms --alarm-period 2s
   sqsward local --policy worker-policy.json --count-lag 1m`,
@@ -53,8 +53,8 @@ resources, except those signed with the access key admin.`,
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:4566", "The `address` to listen on. Port 0 picks a free one.")
-	durationFlag(cmd, &options.Latency, "latency", 0, "Add this round trip to every call.")
-	durationFlag(cmd, &options.AlarmPeriod, "alarm-period", time.Minute, "How long one minute of metrics and alarms lasts.")
+	durationFlag(cmd, &options.Latency, "latency", 0, "Add this much latency to every call.")
+	durationFlag(cmd, &options.AlarmPeriod, "alarm-period", time.Minute, "Real time that stands for one minute of metrics and alarms. Lower it to make alarms fire sooner.")
 	durationFlag(cmd, &options.CountLag, "count-lag", 0, "How stale the counts of queues and move tasks are. On AWS that can be a minute.")
 	cmd.Flags().StringVar(&policyFile, "policy", "", "Refuse the calls that the IAM policy in this `file` does not allow.")
 	return withoutConfig(cmd)
@@ -93,7 +93,7 @@ func listenLocally(address string) (net.Listener, error) {
 func (a *app) serveEmulator(ctx context.Context, listener net.Listener, options emulator.Options) error {
 	bound := *listener.Addr().(*net.TCPAddr)
 	if !bound.IP.IsLoopback() {
-		a.warnf("other machines can reach %s, and it asks nobody for credentials", &bound)
+		a.warnf("other machines can reach %s, and the emulator does not check credentials", &bound)
 	}
 	if bound.IP.IsUnspecified() {
 		bound.IP = net.IPv4(127, 0, 0, 1)

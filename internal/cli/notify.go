@@ -16,7 +16,7 @@ func newNotifyCommand(a *app) *cobra.Command {
 	test := &cobra.Command{
 		Use:   "test",
 		Short: "Send a test notice to each target",
-		Long:  "Send a test notice to each target that is set under notify. Exits 3 if any does not take it.",
+		Long:  "Send a test notice to each target that is set under notify. Exits 3 if any delivery fails.",
 		Example: `  sqsward notify test
   SQSWARD_NOTIFY_WEBHOOK_URL=http://127.0.0.1:8080/notices sqsward notify test --json`,
 		Args: cobra.NoArgs,
@@ -38,7 +38,7 @@ func (a *app) testNotifications(ctx context.Context) error {
 		return err
 	}
 	if failed := slices.DeleteFunc(trials, func(t daemon.Trial) bool { return t.Error == "" }); len(failed) > 0 {
-		return troubleErrorf("%s did not take the notice", termtext.Plural(len(failed), "target"))
+		return troubleErrorf("%s did not accept the notice", termtext.Plural(len(failed), "target"))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func TestNotifyTestTriesEachTargetAndNamesThoseThatFail(t *testing.T) {
 	defer chat.Close()
 	hook, emu := newEndpoint(t), emulatortest.Start(t, emulator.Options{})
 	sh := newShell(t, emu.AWSConfig())
-	sh.run("notify", "test").wantCode(exitUsage).wantStderr("no target is set")
+	sh.run("notify", "test").wantCode(exitUsage).wantStderr("no notification target is set")
 
 	sh.env = append(sh.env, "TOKEN=1:hush")
 	writeWorkConfig(t, sh, fmt.Sprintf(`notify:

@@ -52,8 +52,8 @@ func TestOutcomesHistoryAndPauseNeedNoNewPermissionAndStoreNoBody(t *testing.T) 
 		for _, step := range [][2]string{
 			{"dlq replay --yes --limit 2 --canary 1", "2 succeeded"},
 			{"redrive start --yes --canary 1 --strict", "2 of the 2 succeeded"},
-			{"pause", "1 of 1 worker obeyed"},
-			{"resume", "1 of 1 worker obeyed"},
+			{"pause", "1 of 1 worker confirmed"},
+			{"resume", "1 of 1 worker confirmed"},
 			{"history", "healthy"},
 		} {
 			if run := r.try("operator", step[0]).wantCode(exitDone).wantStdout(step[1]); strings.Contains(run.stderr, "history:") {
@@ -76,7 +76,7 @@ func TestOutcomesHistoryAndPauseNeedNoNewPermissionAndStoreNoBody(t *testing.T) 
 			t.Fatal(err)
 		}
 		r.try("operator", "dlq replay --yes --limit 1").wantCode(exitDone).wantStderr("not being recorded", "dynamodb:")
-		r.try("operator", "redrive start --yes --settle 5s").wantCode(exitDone).wantStderr("not being recorded", "will rest on counts").wantStdout("healthy")
+		r.try("operator", "redrive start --yes --settle 5s").wantCode(exitDone).wantStderr("not being recorded", "will be based on SQS's approximate counts").wantStdout("healthy")
 		r.try("operator", "pause").wantCode(exitFailed).wantStderr("dynamodb:")
 	})
 }
@@ -142,7 +142,7 @@ func TestBounceByCountsSaysWhatItAssumesOfOtherFailures(t *testing.T) {
 			s.jobs.Send("unrelated")
 			time.Sleep(time.Second)
 		}
-		if result := wantVerdict(running.wait(), redrive.Bounced); !strings.Contains(result.Reason, "unless other messages were failing faster") {
+		if result := wantVerdict(running.wait(), redrive.Bounced); !strings.Contains(result.Reason, "an estimate, as other messages are failing too") {
 			s.t.Errorf("reason = %s", result.Reason)
 		}
 	})

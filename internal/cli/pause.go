@@ -18,8 +18,8 @@ func newPauseCommand(a *app) *cobra.Command {
 		Short: "Stop a queue's workers from taking messages",
 		Long: `Stop every worker that shares the store from taking a queue's messages.
 
-Running jobs finish, and no attempt is spent. A worker that starts meanwhile
-stays paused. The exit code is 3 if a worker has not obeyed.`,
+Running jobs finish, and no attempt is used up. A worker that starts meanwhile
+stays paused. The exit code is 3 if a worker does not confirm the pause.`,
 		Example: `  sqsward pause --queue jobs --for 30m --reason "database upgrade"`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -80,11 +80,11 @@ func (a *app) printPaused(result ops.PauseResult, verb string) error {
 	case result.Pause == nil && verb == "pause":
 		text = "The pause of " + result.Queue + " is over already."
 	case result.Pause == nil:
-		text = fmt.Sprintf("Resumed %s: %d of %s obeyed.", result.Queue, result.Obeyed, workers)
+		text = fmt.Sprintf("Resumed %s: %d of %s confirmed.", result.Queue, result.Obeyed, workers)
 	case len(result.Workers) == 0:
 		text = fmt.Sprintf("No worker of %s was stopped. One that starts with this store stays paused %s.", result.Queue, describeEnd(result.Pause))
 	default:
-		text = fmt.Sprintf("Paused %s %s: %d of %s obeyed, with %s still running.", result.Queue, describeEnd(result.Pause), result.Obeyed, workers, termtext.Plural(result.Running, "job"))
+		text = fmt.Sprintf("Paused %s %s: %d of %s confirmed, with %s still running.", result.Queue, describeEnd(result.Pause), result.Obeyed, workers, termtext.Plural(result.Running, "job"))
 	}
 	if !a.json {
 		fmt.Fprintln(a.stdout, text)
@@ -95,7 +95,7 @@ func (a *app) printPaused(result ops.PauseResult, verb string) error {
 		return troubleErrorf("no worker has used %s, which did not exist before the pause; if workers are running, they are not paused: check store.url against theirs", termtext.Line(a.cfg.Store.URL))
 	}
 	if len(result.Workers) == 0 {
-		a.warnf("no worker of %s is on the board. Other consumers, and workers of a release without pause, do not obey. %s", result.Queue, a.ops.WhyNoRecords())
+		a.warnf("no worker of %s has reported to the store. Other consumers, and sqsward releases that have no pause command, ignore a pause. %s", result.Queue, a.ops.WhyNoRecords())
 	}
 	var late []string
 	for _, line := range result.Workers {
@@ -104,7 +104,7 @@ func (a *app) printPaused(result ops.PauseResult, verb string) error {
 		}
 	}
 	if len(late) > 0 && !result.DryRun && !unchanged {
-		return troubleErrorf("no word has come from the workers on %s; they may have died, or be unable to reach the store", termtext.Line(strings.Join(late, ", ")))
+		return troubleErrorf("the workers on %s have not confirmed the change; check that they are running and can reach the store", termtext.Line(strings.Join(late, ", ")))
 	}
 	return nil
 }

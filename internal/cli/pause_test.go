@@ -40,7 +40,7 @@ func TestPauseStopsAFleetAndResumeRestartsIt(t *testing.T) {
 		}
 		s.ok("pause", "--queue", "jobs", "--dry-run").wantStdout("Would pause jobs, which has 3 workers")
 		began := time.Now()
-		s.ok("pause", "--queue", "jobs", "--reason", "upgrade").wantStdout("3 of 3 workers obeyed")
+		s.ok("pause", "--queue", "jobs", "--reason", "upgrade").wantStdout("3 of 3 workers confirmed")
 		if took := time.Since(began); took > cfg.PollWait+10*time.Second {
 			s.t.Errorf("the pause took %v", took)
 		}
@@ -56,7 +56,7 @@ func TestPauseStopsAFleetAndResumeRestartsIt(t *testing.T) {
 		s.redrive("--dry-run").wantStderr("are paused")
 
 		began = time.Now()
-		s.ok("resume", "--queue", "jobs").wantStdout("4 of 4 workers obeyed")
+		s.ok("resume", "--queue", "jobs").wantStdout("4 of 4 workers confirmed")
 		time.Sleep(time.Until(began.Add(10 * time.Second)))
 		if s.calls() == calls {
 			s.t.Error("no work within 10 s of the resume")
@@ -74,7 +74,7 @@ func TestPauseNeedsAStoreAndSaysWhenNobodyHeard(t *testing.T) {
 		s.run("pause", "--queue", "jobs", "--store", "none").wantCode(exitUsage).wantStderr("store.url")
 		s.run("pause", "--queue", "jobs", "--for", "0s").wantCode(exitUsage)
 		s.run("pause", "--queue", "jobs-dlq").wantCode(exitUsage).wantStderr("its source is jobs")
-		s.ok("pause", "--queue", "jobs", "--for", "5m").wantStderr("no worker of jobs is on the board")
+		s.ok("pause", "--queue", "jobs", "--for", "5m").wantStderr("no worker of jobs has reported to the store")
 
 		dead := board.Writer{Board: jobsBoard(s.shareStore())}
 		if err := dead.Write(s.t.Context(), board.Line{ID: "w", Host: "crashed-host", At: time.Now()}); err != nil {

@@ -40,10 +40,10 @@ type guardFlags struct {
 
 func (g *guardFlags) addTo(cmd *cobra.Command) {
 	g.tolerance = 10
-	cmd.Flags().Var(&g.tolerance, "tolerance", "Share of the messages that may come back without stopping the redrive.")
+	cmd.Flags().Var(&g.tolerance, "tolerance", "Percentage of the messages that may fail again before the redrive stops.")
 	cmd.Flags().IntVar(&g.maxBacklog, "max-backlog", 1000, "Pause while more than `N` messages wait at the destination.")
 	cmd.Flags().BoolVar(&g.strict, "strict", false, "Exit 3 on any verdict but healthy.")
-	durationFlag(cmd, &g.settle, "settle", time.Minute, "How long SQS's counts may lag, and so how long a verdict waits for them.")
+	durationFlag(cmd, &g.settle, "settle", time.Minute, "How long to wait for SQS's approximate counts to catch up before giving a verdict.")
 }
 
 func (g *guardFlags) config() (redrive.Config, error) {

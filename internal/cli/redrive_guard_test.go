@@ -197,7 +197,7 @@ func TestFewDeadLettersForABusyQueueAreInconclusive(t *testing.T) {
 			s.t.Fatal(err)
 		}
 		s.consumeFixed()
-		s.redrive().wantCode(exitDone).wantStdout("inconclusive, because jobs has so many other messages in hand that the 5 moved")
+		s.redrive().wantCode(exitDone).wantStdout("inconclusive, because jobs is too busy with other messages for SQS's counts to show what happened to the 5 moved")
 	})
 }
 
@@ -308,7 +308,7 @@ func TestRedriveWaitsForMessagesThatAReaderHolds(t *testing.T) {
 		if _, err := s.emu.SQS.ReceiveMessage(s.t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &s.jobs.DLQ.URL, MaxNumberOfMessages: 10}); err != nil {
 			s.t.Fatal(err)
 		}
-		s.redrive("--settle", "3s").wantCode(exitDone).wantStderr("a task has to wait for the 10").wantStdout("Moved 20 of 20")
+		s.redrive("--settle", "3s").wantCode(exitDone).wantStderr("has to wait for the messages that it has in flight (10)").wantStdout("Moved 20 of 20")
 	})
 }
 
@@ -319,7 +319,7 @@ func TestTaskThatLeavesMessagesBehindIsNotHealthy(t *testing.T) {
 			s.t.Fatal(err)
 		}
 		s.redrive("--settle", "3s").wantCode(exitTrouble).
-			wantStderr("something is reading jobs-dlq").wantStdout("inconclusive, because the task ended with 10 still in jobs-dlq")
+			wantStderr("something else is reading jobs-dlq").wantStdout("inconclusive, because the move task ended with 10 still in jobs-dlq")
 	})
 }
 
@@ -451,7 +451,7 @@ func TestSlowCancelFromElsewhereIsNotTakenForAStageOfTheRamp(t *testing.T) {
 		running := s.start(redriveStartArgs("--ramp")...)
 		time.Sleep(4 * time.Second)
 		s.ok("redrive", "cancel", "--queue", "jobs")
-		running.wait().wantCode(exitTrouble).wantStdout("cancelled from elsewhere")
+		running.wait().wantCode(exitTrouble).wantStdout("cancelled by another command")
 		s.wantTasks("CANCELLED")
 	})
 }

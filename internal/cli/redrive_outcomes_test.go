@@ -242,7 +242,7 @@ func TestSuccessOfALookalikeDoesNotHideAFailure(t *testing.T) {
 
 func TestStrictFailsOnAnyVerdictButHealthy(t *testing.T) {
 	inRedriveScene(t, emulator.Options{}, 20, func(s *redriveScene) {
-		s.redrive("--strict").wantCode(exitTrouble).wantStdout("inconclusive, because nothing is consuming", "rests on SQS's counts")
+		s.redrive("--strict").wantCode(exitTrouble).wantStdout("inconclusive, because nothing is consuming", "based on SQS's approximate counts")
 		s.consumeFixed()
 		s.jobs.DeadLetterN(20)
 		time.Sleep(time.Minute)
@@ -273,7 +273,7 @@ func TestRedriveIsSeenAndCancelledBetweenItsTasks(t *testing.T) {
 		left := s.jobs.DLQ.Len()
 		s.ok("redrive", "cancel", "--queue", "jobs").wantStdout(fmt.Sprintf("cancelled, with %d of 500 moved", 500-left))
 		s.consumeFixed()
-		running.wait().wantCode(exitTrouble).wantStdout("cancelled from elsewhere")
+		running.wait().wantCode(exitTrouble).wantStdout("cancelled by another command")
 		time.Sleep(time.Minute)
 		s.wantDepths(left, 0)
 		s.redrive().wantCode(exitDone)

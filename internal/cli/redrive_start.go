@@ -64,13 +64,13 @@ func (s *redriveStart) config(given func(flag string) bool) (redrive.Config, err
 	case s.rate < 1 || s.rate > redrive.RateLimit:
 		return cfg, usageErrorf("--rate is %d: use 1 to %d", s.rate, redrive.RateLimit)
 	case given("max-rate") && !s.ramp:
-		return cfg, usageErrorf("--max-rate is the top of a ramp: add --ramp, or use --rate for a steady one")
+		return cfg, usageErrorf("--max-rate works only with --ramp: add --ramp, or use --rate for a constant rate")
 	case s.maxRate < s.rate || s.maxRate > redrive.RateLimit:
 		return cfg, usageErrorf("--max-rate is %d: use %d (the --rate) to %d", s.maxRate, s.rate, redrive.RateLimit)
 	case s.canary < 0:
 		return cfg, usageErrorf("--canary is %d: use a number of messages, such as 10", s.canary)
 	case s.detach && (s.ramp || s.canary > 0 || s.guard.strict || given("tolerance") || given("max-backlog")):
-		return cfg, usageErrorf("--detach leaves no guard running, so it cannot go with --canary, --ramp, --strict, --tolerance or --max-backlog")
+		return cfg, usageErrorf("--detach leaves no guard running, so it cannot be combined with --canary, --ramp, --strict, --tolerance or --max-backlog")
 	}
 	cfg.Rate, cfg.Canary = s.rate, s.canary
 	if s.ramp {

@@ -31,7 +31,7 @@ func newRedriveStatusCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
 	}
-	cmd.Flags().BoolVar(&s.watch, "watch", false, "Follow the running task to a verdict, changing nothing.")
+	cmd.Flags().BoolVar(&s.watch, "watch", false, "Watch the running task and give a verdict, without changing anything.")
 	cmd.Flags().BoolVar(&s.takeOver, "guard", false, "Follow the running task under the guard, which may cancel and restart it.")
 	s.guard.addTo(cmd)
 	a.addJSON(cmd)
@@ -70,7 +70,7 @@ func (s *redriveStatus) run(ctx context.Context) error {
 	if err := a.printTasks(tasks, latest, following); err != nil || !s.guard.strict {
 		return err
 	}
-	return troubleErrorf("there was no task to follow, and so no verdict")
+	return troubleErrorf("no move task was running, so there is no verdict")
 }
 
 func (s *redriveStatus) follow(ctx context.Context, r *ops.Redrive, view *redriveView) error {
@@ -84,7 +84,7 @@ func (s *redriveStatus) follow(ctx context.Context, r *ops.Redrive, view *redriv
 		return view.end(r, result, err)
 	}
 	view.bar.finish()
-	s.app.notef("Stopped watching. The task was left alone.")
+	s.app.notef("Stopped watching. The move task was not cancelled.")
 	return nil
 }
 
@@ -121,6 +121,9 @@ func (a *app) printTasks(tasks []redrive.Task, latest *ops.RedriveState, asEvent
 			fmt.Fprintf(a.stdout, "\nThe task of %s failed (%s): %s.\n", task.Started.Format(time.RFC3339), termtext.Line(task.FailureReason), task.Advice)
 		}
 	}
+	if tasks[0].Advice != "" {
+		fmt.Fprintln(a.stdout, "To redrive again, use sqsward redrive start. Add --to QUEUE to name a destination.")
+	}
 	return nil
 }
 
@@ -128,7 +131,7 @@ func (a *app) printTasks(tasks []redrive.Task, latest *ops.RedriveState, asEvent
 func (a *app) describeRedrive(r *ops.RedriveState, ref ops.Ref, taskActive bool) string {
 	text := "moved " + movedOf(r.Moved, r.ToMove)
 	if r.Canary > 0 {
-		text += fmt.Sprintf(" (%s as a canary, which no task counts)", termtext.Count(r.Canary))
+		text += fmt.Sprintf(" (%s as a canary, not included in the move tasks' counts)", termtext.Count(r.Canary))
 	}
 	if r.Verdict == "" && r.State == ops.RedriveEnded {
 		text = r.Reason
@@ -143,9 +146,9 @@ func (a *app) describeRedrive(r *ops.RedriveState, ref ops.Ref, taskActive bool)
 	}
 	switch {
 	case r.State == ops.RedriveAbandoned && taskActive:
-		return fmt.Sprintf("abandoned, %s; its command has died and its task runs unguarded, so take it over with sqsward redrive status %s --guard", text, selector)
+		return fmt.Sprintf("abandoned, %s; the command that started it has died and its move task is running with no guard; take it over with sqsward redrive status %s --guard", text, selector)
 	case r.State == ops.RedriveAbandoned:
-		return fmt.Sprintf("abandoned, %s; its command died before a verdict, so move the rest with sqsward redrive start %s%s", text, selector, to)
+		return fmt.Sprintf("abandoned, %s; the command that started it died before giving a verdict; move the rest with sqsward redrive start %s%s", text, selector, to)
 	case r.State == ops.RedriveRunning && r.Hold != "":
 		return fmt.Sprintf("running (%s), %s", holdTexts[redrive.Hold(r.Hold)].brief, text)
 	case r.State == ops.RedriveRunning:
@@ -184,7 +187,7 @@ the store is ended even while it is between two tasks.`,
 			case result.Redrive != nil && !a.dryRun:
 				fmt.Fprintf(a.stdout, "The redrive is cancelled, with %s moved.\n", movedOf(result.Redrive.Moved, result.Redrive.ToMove))
 			case task == nil:
-				fmt.Fprintln(a.stdout, "No move task is running. A redrive that uses another store cannot be seen while it pauses: to stop one, interrupt its command.")
+				fmt.Fprintln(a.stdout, "No move task is running. A paused redrive that uses another store cannot be seen from here: to stop one, press Ctrl-C where it is running.")
 			case a.dryRun:
 				fmt.Fprintf(a.stdout, "Would cancel the task that has moved %s.\n", movedOf(task.Moved, task.ToMove))
 			default:

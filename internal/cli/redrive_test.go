@@ -187,7 +187,7 @@ func TestRedriveAsksFirst(t *testing.T) {
 	inRedriveScene(t, emulator.Options{}, 30, func(s *redriveScene) {
 		start := []string{"redrive", "start", "--queue", "jobs"}
 		s.run(start...).wantCode(exitUsage).wantStderr("--yes")
-		s.ok(append(start, "--dry-run")...).wantStdout("30 messages", "a consumer cannot be seen", "10 a second", "about 3s")
+		s.ok(append(start, "--dry-run")...).wantStdout("30 messages", "not known whether a consumer is running", "10 a second", "about 3s")
 		s.terminal, s.stdin = true, "n\n"
 		s.run(start...).wantCode(exitFailed).wantStderr("Move 30 messages to jobs?")
 		if stats := s.jobs.DLQ.Stats(); stats.Visible != 30 {
@@ -219,7 +219,7 @@ func TestRedriveRefusesBadFlags(t *testing.T) {
 			"--detach --canary 5":            "no guard",
 			"--to nowhere":                   "nowhere does not exist",
 			"--to jobs-dlq":                  "both the dead-letter queue and the destination",
-			"--to other.fifo":                "of one type",
+			"--to other.fifo":                "of the same type",
 			"--dlq jobs":                     "no queue names jobs as its dead-letter queue",
 		} {
 			s.redrive(strings.Fields(args)...).wantCode(exitUsage).wantStderr(want)
@@ -290,7 +290,7 @@ func TestRedriveCancelledFromElsewhereIsNotRestarted(t *testing.T) {
 		running := s.start(redriveStartArgs()...)
 		time.Sleep(5 * time.Second)
 		s.ok("redrive", "cancel", "--queue", "jobs")
-		running.wait().wantCode(exitTrouble).wantStdout("cancelled from elsewhere")
+		running.wait().wantCode(exitTrouble).wantStdout("cancelled by another command")
 		s.wantTasks("CANCELLED")
 	})
 }
@@ -385,7 +385,7 @@ func TestRedriveOfDeadLettersWithNoSource(t *testing.T) {
 		inRedriveScene(t, emulator.Options{}, 0, func(s *redriveScene) {
 			s.shareTheDLQ()
 			s.jobs.DLQ.SendN(3)
-			s.redrive().wantCode(exitFailed).wantStderr("will fail at the first", "failed (CouldNotDetermineMessageSource)", "--to QUEUE")
+			s.redrive().wantCode(exitFailed).wantStderr("will fail at the first", "(--to QUEUE names a destination)", "failed (CouldNotDetermineMessageSource)", "destination queue with --to QUEUE")
 			s.redrive("--to", "jobs").wantCode(exitDone).wantStderr("all to jobs")
 			s.wantDepths(0, 3)
 		})

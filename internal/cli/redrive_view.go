@@ -57,7 +57,7 @@ func (v *redriveView) showPlan(plan redrive.Plan) {
 	if plan.MaxRate > plan.Rate {
 		rate += fmt.Sprintf(", doubling up to %d while healthy", plan.MaxRate)
 	}
-	consumer := "with nothing waiting or in flight, so a consumer cannot be seen"
+	consumer := "with nothing waiting or in flight, so it is not known whether a consumer is running"
 	if plan.Backlog+plan.InFlight > 0 {
 		consumer = fmt.Sprintf("with %s waiting and %s being consumed", termtext.Count(plan.Backlog), termtext.Count(plan.InFlight))
 	}
@@ -68,28 +68,34 @@ func (v *redriveView) showPlan(plan redrive.Plan) {
 	}
 	v.printf("Rate    %s\nTime    about %s, if it never has to pause\n", rate, termtext.Duration(max(time.Second, plan.TimeNeeded)))
 	for _, warning := range plan.Warnings {
-		v.app.warnf("%s", warning.Text)
+		v.app.warnf("%s%s", warning.Text, warningFlags[warning.Check])
 	}
+}
+
+// warningFlags names the flag that a warning of the plan is about.
+var warningFlags = map[string]string{
+	"unknown_source": " (--to QUEUE names a destination)",
+	"backlog":        " (--max-backlog sets the limit)",
 }
 
 // holdTexts has, for each hold, what is said once and what stays on the progress line.
 var holdTexts = map[redrive.Hold]struct{ note, brief string }{
 	redrive.HoldCanary:      {"Moved the canary. Watching it before any task starts.", "watching the canary"},
-	redrive.HoldReturns:     {"Messages seem to be coming back. Pausing until the counts have settled.", "checking"},
-	redrive.HoldStalled:     {"The consumer is not finishing what it takes. Pausing until it does.", "paused"},
-	redrive.HoldOverrun:     {"The task should have ended by now. Pausing until the counts have settled.", "checking"},
+	redrive.HoldReturns:     {"Messages seem to be coming back. Pausing until SQS's counts catch up.", "checking"},
+	redrive.HoldStalled:     {"The consumer is not finishing the messages that it receives. Pausing until it does.", "paused"},
+	redrive.HoldOverrun:     {"The task should have ended by now. Pausing until SQS's counts catch up.", "checking"},
 	redrive.HoldBacklog:     {"The backlog is above --max-backlog. Pausing until it has halved.", "paused"},
 	redrive.HoldRamp:        {"", "speeding up"},
-	redrive.HoldSettling:    {"The moving is done. Waiting up to --settle for the counts to agree; Ctrl-C only ends the wait.", "settling"},
+	redrive.HoldSettling:    {"Finished moving. Waiting up to --settle for SQS's counts to catch up; Ctrl-C only ends the wait.", "settling"},
 	redrive.HoldMarking:     {"Reading the dead letters, so that the workers can report on each.", "reading"},
-	redrive.HoldCauses:      {"Reading the messages that came back, to name the causes.", "reading"},
+	redrive.HoldCauses:      {"Reading the messages that came back, to find out why they failed.", "reading"},
 	redrive.HoldInterrupted: {"Cancelling the task. SQS takes a few seconds to stop.", "cancelling"},
 }
 
 // reportedHoldNotes take the place of the notes above while workers report.
 var reportedHoldNotes = map[redrive.Hold]string{
 	redrive.HoldReturns:  "Messages are not succeeding. Pausing until their outcomes are known.",
-	redrive.HoldSettling: "The moving is done. Waiting for the last outcomes; Ctrl-C only ends the wait.",
+	redrive.HoldSettling: "Finished moving. Waiting for the last outcomes; Ctrl-C only ends the wait.",
 }
 
 // follow shows the events of run from another goroutine, so that a pager or a
@@ -170,7 +176,7 @@ func (v *redriveView) end(r *ops.Redrive, result redrive.Result, err error) erro
 		v.printf("Moved %s; %s; %s.\n", movedOf(result.Moved, result.ToMove), cameBack, describeReports(result.Progress))
 	} else {
 		v.printf("Moved %s; %s; the dead-letter queue holds %s.\n", movedOf(result.Moved, result.ToMove), cameBack, termtext.Count(result.Depth))
-		v.printf("This rests on SQS's counts, as no worker reported on all of the messages.\n")
+		v.printf("The verdict is based on SQS's approximate counts, because workers did not report on every message.\n")
 	}
 	if len(result.Causes) > 0 {
 		causes := make([]string, len(result.Causes))

@@ -15,7 +15,7 @@ func newRootCommand(a *app) *cobra.Command {
 		Short: "Consume SQS queues and look after their dead letters",
 		Long: `Consume SQS queues and look after their dead letters.
 
-A setting comes from its flag, else its SQSWARD_* variable, else sqsward.yaml.
+A flag overrides an SQSWARD_* variable, which overrides sqsward.yaml.
 Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 found trouble.`,
 		Example: `  sqsward demo
   sqsward setup --queue jobs

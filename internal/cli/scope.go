@@ -21,9 +21,9 @@ func (s *scope) on() bool { return s.all || s.prefix != "" }
 
 // addScope gives cmd --all and --prefix, whose values are then in a.scope.
 func (a *app) addScope(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVar(&a.scope.all, "all", false, "Take every queue of the account in this Region.")
-	cmd.Flags().StringVar(&a.scope.prefix, "prefix", "", "Take every queue whose name starts with this `text`.")
-	onlyOnce(cmd, "prefix", "use the start that the names share, or --all")
+	cmd.Flags().BoolVar(&a.scope.all, "all", false, "Include every queue of the account in this Region.")
+	cmd.Flags().StringVar(&a.scope.prefix, "prefix", "", "Include every queue whose name starts with this `text`.")
+	onlyOnce(cmd, "prefix", "use a prefix that the names share, or --all")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("prefix") && a.scope.prefix == "" {
 			return usageErrorf("--prefix is empty; give it a value, or pass --all")

@@ -56,7 +56,7 @@ go out as they come, and those that fail are reported by number (exit code 3).`,
 	flags.BoolVar(&c.whole, "whole", false, "Send all of the input as one message.")
 	flags.StringArrayVar(&c.options.Attributes, "attribute", nil, "Message attribute: `NAME=value`, NAME:Number=5 or NAME:Binary=BASE64. Can be repeated.")
 	flags.StringVar(&c.options.Group, "group", "", "Message group `id`, which a FIFO queue needs.")
-	flags.StringVar(&c.options.DedupID, "dedup-id", "", "FIFO deduplication `id`; a line gets ID-LINE. By default a new one, unless the queue goes by content.")
+	flags.StringVar(&c.options.DedupID, "dedup-id", "", "FIFO deduplication `id`; each line of a file gets ID-LINE. By default a new id, unless the queue deduplicates by content.")
 	durationFlag(cmd, &c.options.Delay, "delay", 0, "Keep each message hidden at first, for up to 15m.")
 	a.addJSON(cmd)
 	a.addDryRun(cmd)
@@ -127,7 +127,7 @@ func (c *sendCommand) warnOfNonJSON(input send.Input) send.Input {
 	return func(yield func(send.Message, error) bool) {
 		for m, err := range input {
 			if expected && err == nil && !json.Valid([]byte(m.Body)) {
-				c.warnf("%s: line %d is not JSON; it and any like it count as messages too", c.file, m.Line)
+				c.warnf("%s: line %d is not JSON; lines that are not JSON are sent as messages too", c.file, m.Line)
 				expected = false
 			}
 			if !yield(m, err) {

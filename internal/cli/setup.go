@@ -20,11 +20,11 @@ import (
 func newSetupCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup",
-		Short: "Make or mend a queue, its dead-letter queue and its alarms",
-		Long: `Make or mend a queue, its dead-letter queue and its alarms.
+		Short: "Create or fix a queue, its dead-letter queue and its alarms",
+		Long: `Create or fix a queue, its dead-letter queue and its alarms.
 
-It is safe to run again, and on queues that are in use: what works is changed only
-by a setting that you give. A name that ends in .fifo makes a FIFO queue.`,
+It is safe to run again, and on queues that are in use: a working setting changes
+only if you give a new value. A name that ends in .fifo makes a FIFO queue.`,
 		Example: `  sqsward setup --queue jobs --subscribe oncall@example.com
   sqsward setup --queue orders.fifo --max-receives 8 --kms-key alias/orders --dry-run
   sqsward setup --queue jobs --emit terraform > queues.tf
@@ -103,7 +103,7 @@ func (a *app) warnIfUnheard(changes []plan.Change) {
 	}
 	for _, change := range changes {
 		if change.Resource == "topic" && change.Action == plan.Create && slices.ContainsFunc(queues, unheard) {
-			a.warnf("nobody hears the alarms yet: run sqsward alarms apply with --subscribe you@example.com")
+			a.warnf("nobody is subscribed to the alarms yet: run sqsward alarms apply with --subscribe you@example.com")
 			return
 		}
 	}

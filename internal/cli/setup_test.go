@@ -30,7 +30,7 @@ func TestSetupWithoutFlagsLeavesEarlierChoicesAlone(t *testing.T) {
 	inEmptyAccount(t, "queue: jobs", func(t *testing.T, env *emulatortest.Env, sh *shell) {
 		sh.ok("setup", "--dry-run").wantStdout("create queue").wantStderr("none made")
 		sh.ok("setup", "--max-receives", "9", "--visibility", "2m", "--dlq", "dead", "--dlq-retention", "7d", "--topic", "pager", "--max-age", "1h").
-			wantStdout("dead letters go to dead after 9 receives").wantStderr("nobody hears")
+			wantStdout("dead letters go to dead after 9 receives").wantStderr("nobody is subscribed")
 		sh.ok("setup").wantStderr("Nothing to change.")
 		sh.ok("setup", "--max-receives", "5").wantStdout("receives: 9 → 5").wantStderr("Made 1 change.")
 		if info, err := queueinfo.Find(t.Context(), env.SQS, queueinfo.Address{Name: "jobs"}); err != nil || info.Visibility != 2*time.Minute {
@@ -96,7 +96,7 @@ func TestSetupReportsWhatItMadeBeforeARefusal(t *testing.T) {
 
 func TestSetupSaysWhenNoDLQCanOutlastTheSource(t *testing.T) {
 	inEmptyAccount(t, "queue: jobs", func(_ *testing.T, _ *emulatortest.Env, sh *shell) {
-		sh.ok("setup", "--retention", "14d").wantStdout("may expire as it arrives")
+		sh.ok("setup", "--retention", "14d").wantStdout("may expire as soon as it is dead-lettered")
 	})
 }
 
@@ -112,7 +112,8 @@ func TestWrongSetupRequestsAreUsageErrorsAndMakeNothing(t *testing.T) {
 	inEmptyAccount(t, "", func(t *testing.T, env *emulatortest.Env, sh *shell) {
 		for args, want := range map[string]string{
 			"setup":                                     "no queue is named",
-			"setup --dlq dead":                          "no queue is named",
+			"setup --dlq dead":                          "add --queue with the source's name; or, if it has no source and only needs alarms, run sqsward alarms apply --dlq dead",
+			"setup --dlq dead --emit terraform":         "only the dead-letter queue dead is named",
 			"setup --emit terraform":                    "no queue is named",
 			"setup --queue jobs --max-receives 0":       "max_receives",
 			"setup --queue jobs --retention 30":         "unit",

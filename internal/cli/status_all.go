@@ -122,7 +122,7 @@ func (a *app) accountFacts(account ops.Account) string {
 		{ops.DeadLetters, "With dead letters", "dlq summary"},
 		{ops.DLQMissing, "With a DLQ that is missing", "doctor"},
 		{ops.NoDLQ, "With no DLQ, so that failures repeat until they expire", "setup --dry-run"},
-		{ops.Unwatched, "With a DLQ that no alarm tells anyone about", "alarms apply --subscribe ADDRESS"},
+		{ops.Unwatched, "With a DLQ that has no working alarm", "alarms apply --subscribe ADDRESS"},
 	} {
 		rows := slices.DeleteFunc(slices.Clone(account.Queues), func(row ops.QueueRow) bool { return !row.Has(advice.trouble) })
 		if len(rows) > 0 {

@@ -62,7 +62,7 @@ func TestStatusSaysWhatItCouldNotReadAndShowsTheRest(t *testing.T) {
 		})
 		sh.env = []string{"SQSWARD_QUEUES=gone,jobs"}
 		sh.run("status").wantCode(exitUsage).wantStderr("queue gone does not exist").
-			wantStdout("jobs-dlq", "cloudwatch:DescribeAlarms got no answer", "access denied: allow sqs:ListMessageMoveTasks")
+			wantStdout("jobs-dlq", "cloudwatch:DescribeAlarms timed out", "access denied: allow sqs:ListMessageMoveTasks")
 	})
 }
 

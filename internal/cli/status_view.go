@@ -127,7 +127,7 @@ func describeLatestTask(t *redrive.Task) string {
 	}
 	text += ", started " + t.Started.Local().Format(statusTimeLayout)
 	if t.FailureReason != "" {
-		text += ": " + t.FailureReason + "; sqsward redrive status gives the cure"
+		text += ": " + t.FailureReason + "; sqsward redrive status says what to do"
 	}
 	return text
 }

@@ -54,7 +54,7 @@ func TestAnOutageMakesAWorkerUnreadyButNotUnhealthy(t *testing.T) {
 	})
 
 	work.interrupt().wantCode(exitDone)
-	sh.run("health", "--listen", address).wantCode(exitFailed).wantStderr("no worker answers")
+	sh.run("health", "--listen", address).wantCode(exitFailed).wantStderr("no worker responds")
 }
 
 func TestHealthFailsIfAnyQueueHasStalled(t *testing.T) {

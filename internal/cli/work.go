@@ -20,12 +20,12 @@ func newWorkCommand(a *app) *cobra.Command {
 		Long: `Hand each message to an HTTP endpoint or a command.
 
   2xx, exit 0                     the message is deleted
-  429, 503                        it is kept and tried again, which spends no attempt
+  429, 503                        it is held and tried again, without using an attempt
   408, 425, other 5xx, exit 75    it is retried after a backoff, or after Retry-After
   3xx, other 4xx, exit 65         it goes to the dead-letter queue, and is not run again
   a timeout, any other exit       it is retried
 
-During an outage the worker stops receiving, so that no message spends its
+During an outage the worker stops receiving, so that no message uses up its
 attempts. SIGTERM or Ctrl-C lets running handlers finish; a second stops at once.`,
 		Example: `  sqsward work --queue jobs --http http://127.0.0.1:8080/jobs --concurrency 50
   sqsward work --queue jobs --timeout 30m -- ./transcode.sh --fast

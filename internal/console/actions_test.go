@@ -49,7 +49,7 @@ func TestAJQSearchIsMadeOnceForAllItsPages(t *testing.T) {
 		r.open(list, nil)
 		time.Sleep(time.Minute)
 		_, page := r.open(list+"&page=2", nil)
-		r.see(page, "51 to 60 of 60", "1 message on which the condition failed")
+		r.see(page, "51 to 60 of 60", "1 message for which the jq condition gave an error")
 		_, page = r.open("/queues/jobs/preview", url.Values{"snapshot": {snapshot}, "action": {"discard"}, "where": {where}})
 		r.see(page, "Discard 60 messages")
 		_, page = r.open(list+"&q=n", nil)

@@ -26,6 +26,7 @@ var hints = map[problem.Hint]string{
 	problem.UsePayload:       `; tick "Inside the envelope" to work on the message in it`,
 	problem.AwaitRedrive:     "; wait for it to end, or cancel it on the Redrive tab",
 	problem.NameFunction:     `; put lambda:NAME in "Send to"`,
+	problem.NameDestination:  ` in "Send to"`,
 	problem.OtherDestination: `; leave "Send to" empty, or name another queue`,
 }
 

@@ -116,7 +116,7 @@ func TryNotices(ctx context.Context, cfg *config.Config, base *aws.Config, dryRu
 		return nil, err
 	}
 	if len(c.targets) == 0 {
-		return nil, problem.Invalidf("no target is set: set notify.telegram.token and chat_id, notify.slack.webhook_url, notify.webhook.url or notify.sns.topic_arn")
+		return nil, problem.Invalidf("no notification target is set: set notify.telegram.token and chat_id, notify.slack.webhook_url, notify.webhook.url or notify.sns.topic_arn")
 	}
 	trials := make([]Trial, len(c.targets))
 	var sending sync.WaitGroup

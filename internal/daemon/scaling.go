@@ -24,7 +24,7 @@ func reportLoad(draining context.Context, d *Daemon) error {
 	}
 	sink := d.metricSink()
 	if sink == nil {
-		return problem.Invalidf("ecs.service needs a way into CloudWatch: set telemetry.cloudwatch.mode to emf or api")
+		return problem.Invalidf("ecs.service needs to publish metrics to CloudWatch: set telemetry.cloudwatch.mode to emf or api")
 	}
 	var concurrency []int
 	for _, q := range d.Queues {

@@ -31,7 +31,7 @@ func serveTelemetry(_ context.Context, d *Daemon) error {
 	if d.Registry != nil {
 		leave, err := metrics.Join(d.Registry)
 		if err != nil {
-			return problem.Invalidf("the metrics cannot be added to Registry; one that two services share needs prometheus.WrapRegistererWith to tell them apart: %w", err)
+			return problem.Invalidf("the metrics cannot be added to Registry; if two services share it, give each a label with prometheus.WrapRegistererWith: %w", err)
 		}
 		d.AtExit(func(context.Context) error { leave(); return nil })
 	}

@@ -17,7 +17,7 @@ func (l Letter) checkReplayable(destinationNamed bool) error {
 	case s.NoPayload != "":
 		return fmt.Errorf("it cannot be replayed: %s", s.NoPayload)
 	case !destinationNamed && (s.By == stated.Lambda || s.By == stated.LambdaRecord):
-		return problem.Hintf(problem.NameFunction, "it failed in a Lambda function, which has to be named")
+		return problem.Hintf(problem.NameFunction, "it failed in a Lambda function, and no function to replay it to is named")
 	}
 	return nil
 }
@@ -27,7 +27,7 @@ func (p Outgoing) event() (string, error) {
 	l := p.Letter
 	l.Message = p.edited()
 	if l.Source != "" {
-		return "", fmt.Errorf("it failed in the queue %s, and a function that reads a queue takes no bare body; replay it to that queue", l.Source)
+		return "", fmt.Errorf("it failed in the queue %s, and a Lambda function that reads a queue expects an SQS event rather than the body alone; replay it to that queue", l.Source)
 	}
 	event := l.Body
 	if l.Stated != nil {

@@ -70,7 +70,7 @@ func (f *Function) invoke(ctx context.Context, p Outgoing) delivery {
 	case err != nil:
 		d.err = err
 	case out.StatusCode != http.StatusAccepted:
-		d.err = fmt.Errorf("the answer was HTTP %d, and Lambda accepts an event with 202", out.StatusCode)
+		d.err = fmt.Errorf("the response was HTTP %d, not the 202 with which Lambda accepts an event", out.StatusCode)
 	default:
 		// A failure of this invocation comes back under its request id.
 		id, _ := awsmiddleware.GetRequestIDMetadata(out.ResultMetadata)

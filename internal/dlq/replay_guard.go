@@ -191,7 +191,7 @@ func (g *replayGuard) awaitGoodNews(ctx context.Context) error {
 	}
 	decision, err := g.await(ctx, g.judge.AfterPause)
 	if decision == evidence.Bounced || decision == evidence.Failing {
-		return stopError{"too many of its copies were not succeeding"}
+		return stopError{"too many of the replayed messages were not succeeding"}
 	}
 	return err
 }
@@ -207,7 +207,7 @@ func (g *replayGuard) awaitCanary(ctx context.Context) (err error) {
 	case decision == evidence.Unknown:
 		err = g.judgeCanaryByCounts(ctx)
 	case decision != evidence.Pass:
-		err = stopError{"its canary did not succeed"}
+		err = stopError{"the canary did not succeed"}
 	}
 	g.canaryPassed = err == nil
 	return err
@@ -231,11 +231,11 @@ func (g *replayGuard) judgeCanaryByCounts(ctx context.Context) error {
 	}
 	switch allowed := g.Tolerance * float64(len(g.sent)); {
 	case float64(failing) > allowed:
-		return stopError{"its canary did not succeed"}
+		return stopError{"the canary did not succeed"}
 	case float64(min(len(g.sent), failing+pending)) > allowed:
-		return stopError{fmt.Sprintf("up to %d of its canary were still at the destination after %v", min(pending, len(g.sent)), g.settle)}
+		return stopError{fmt.Sprintf("up to %d of the canary messages were still at the destination after %v", min(pending, len(g.sent)), g.settle)}
 	}
-	g.warnings = append(g.warnings, "no worker reported on the whole canary, so it passed only because it was not seen to fail")
+	g.warnings = append(g.warnings, "workers did not report on every canary message, so the canary passed only because no failure was seen")
 	return ctx.Err()
 }
 

@@ -90,7 +90,7 @@ type Scan struct {
 // yet. The scan must be closed.
 func Open(ctx context.Context, client *sqs.Client, queue queueinfo.Info, options Options) (*Scan, error) {
 	if queue.Redrive != nil && !options.AllowChained {
-		return nil, fmt.Errorf("%s was not read: %w, so reading could push its messages on to %s", queue.Name, ErrChained, queue.Redrive.DLQ.Name)
+		return nil, fmt.Errorf("%s was not read: %w, so reading could move its messages on to %s", queue.Name, ErrChained, queue.Redrive.DLQ.Name)
 	}
 	client = sqsclient.Tune(sqsclient.Paced(client, callRate(queue)), 2*parallelism)
 	s := &Scan{

@@ -143,7 +143,7 @@ func TestViewIsPartialAfterAnAnswerWasLost(t *testing.T) {
 			return emulator.Fault{LoseResponse: receives == 1}
 		})
 		view, _ := Read(t.Context(), f.SQS, f.info(f.jobs.DLQ), Options{}, Selection{}, func(Letter) error { return nil })
-		wantPartial(t, view, 15, "answer from SQS was lost")
+		wantPartial(t, view, 15, "response from SQS was lost")
 	})
 }
 

@@ -142,7 +142,7 @@ func (c *chooser) complete() bool {
 func (c *chooser) warnings() []string {
 	var warnings []string
 	if c.undecided > 0 {
-		warnings = append(warnings, fmt.Sprintf("left out %s on which the condition failed: %v", termtext.Plural(c.undecided, "message"), c.whereErr))
+		warnings = append(warnings, fmt.Sprintf("skipped %s for which the jq condition gave an error: %v", termtext.Plural(c.undecided, "message"), c.whereErr))
 	}
 	for _, cause := range c.Causes {
 		if len(c.causes) > 0 && !slices.Contains(c.causes, cause) && !c.complete() && (cause != NoRecord || c.stated == 0) {
@@ -150,10 +150,10 @@ func (c *chooser) warnings() []string {
 		}
 	}
 	if c.stated > 0 {
-		warnings = append(warnings, fmt.Sprintf("the cause %q takes in %s with a cause stated in the message itself, which the error group %[1]q leaves out", NoRecord, termtext.Plural(c.stated, "dead letter")))
+		warnings = append(warnings, fmt.Sprintf("the cause %q also selects %s whose cause is stated in the message itself; to leave those out, select the error group %[1]q instead", NoRecord, termtext.Plural(c.stated, "dead letter")))
 	}
 	if len(c.Errors) > 0 && c.picked == 0 && len(c.causes) > 0 {
-		warnings = append(warnings, "an error group is selected by its key or its whole name, as a summary by error shows them")
+		warnings = append(warnings, "no dead letter matched; give an error group's key or its full name, as the summary by error shows them")
 	}
 	for _, id := range c.IDs {
 		if !c.ids[id] && !c.complete() {

@@ -27,17 +27,17 @@ func (s *Scan) View() View {
 		v.Limited = s.short()
 	case s.ending.confirmed:
 	case s.atLimit():
-		v.Reason = "SQS hides only about 120,000 messages at once; the rest can be read after some are replayed or discarded"
+		v.Reason = "SQS allows only about 120,000 messages in flight at once; the rest can be read after some are replayed or discarded"
 	case s.ending.arriving:
 		v.Reason = "messages were still arriving"
 	case s.short() && s.unreachable() > 0:
 		v.Reason = fmt.Sprintf("SQS counts %d as delayed or hidden by another reader; try again in a minute", s.unreachable())
 	case s.groupsGoOn():
-		v.Reason = "a FIFO queue hands out at most the first 10 messages of each group; any others can be read after those are replayed or discarded"
+		v.Reason = "a FIFO queue returns at most the first 10 messages of each group; any others can be read after those are replayed or discarded"
 	case s.short() && s.answerLost.Load():
-		v.Reason = fmt.Sprintf("an answer from SQS was lost, and the messages in it are hidden for %v; try again then", s.hidden.period)
+		v.Reason = fmt.Sprintf("a response from SQS was lost, and the messages in it are hidden for %v; try again after that", s.hidden.period)
 	case s.short():
-		v.Warnings = append(v.Warnings, fmt.Sprintf("SQS counted about %d messages in %s and handed out %d; its counts lag by up to a minute", v.Expected, v.DLQ, v.Read))
+		v.Warnings = append(v.Warnings, fmt.Sprintf("SQS counted about %d messages in %s but returned %d; its counts lag by up to a minute", v.Expected, v.DLQ, v.Read))
 	}
 	if err := s.records.err(); err != nil {
 		trouble := "failure records could not be read: " + err.Error()

@@ -44,7 +44,7 @@ func (o *Ops) Discover(ctx context.Context, prefix string, h Hooks) (Account, er
 
 func (o *Ops) discover(ctx context.Context, cfg aws.Config, prefix string, h Hooks) (Account, error) {
 	if !queueinfo.CanStartName(prefix) {
-		return Account{}, problem.Hintf(problem.FixField, "prefix is the start of a queue's name, with no wildcard, and %q is not", prefix)
+		return Account{}, problem.Hintf(problem.FixField, "prefix must be the start of a queue's name, with no wildcard, not %q", prefix)
 	}
 	found, err := survey.Take(ctx, cfg, prefix, func(done, total int) { h.progress(readingQueues, done, total) })
 	if err != nil {

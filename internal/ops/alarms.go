@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/sqsward/sqsward/alarms"
@@ -131,12 +132,15 @@ func (o *Ops) TestAlarms(ctx context.Context, dryRun bool, _ Hooks, each func(al
 			return nil, err
 		}
 		result, err := alarms.New(t.AWS).Test(ctx, w.Config)
+		if hinted, ok := errors.AsType[*problem.Error](err); ok && hinted.Hint == problem.ApplyAlarms {
+			hinted.Queue, hinted.DLQ = t.Ref.Queue, t.Ref.DLQ
+		}
 		if err != nil {
 			return nil, cmp.Or(w.Missing, err)
 		}
 		each(result)
 		if result.Outcome == alarms.Failed {
-			return nil, problem.Troublef("alarm %s reaches nobody", result.Alarm)
+			return nil, problem.Troublef("alarm %s would not notify anyone", result.Alarm)
 		}
 		return nil, nil
 	})

@@ -43,7 +43,7 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 		return result, err
 	}
 	if r.File == "-" || sink.IsS3(r.File) {
-		return result, problem.Hintf(problem.FixField, "file must be a file on this machine, which can be synced before anything is deleted")
+		return result, problem.Hintf(problem.FixField, "file must be a file on this machine, so that it can be synced to disk before anything is deleted")
 	}
 	t.awaitCounts = true
 	queue, err := o.oneDLQ(ctx)
@@ -102,7 +102,7 @@ func (h Hooks) warnOfWorkflows(unfinished []dlq.Unfinished, unreadable error) {
 		h.warnf("a workflow could not be checked for half-finished work: %v", unreadable)
 	}
 	for _, u := range unfinished[:min(len(unfinished), most)] {
-		h.warnf("%s", termtext.Line(u.ID+": its workflow is half finished, and discarding it leaves in effect: "+strings.Join(u.Steps, ", ")))
+		h.warnf("%s", termtext.Line(u.ID+": its workflow is half finished, and discarding it does not undo these steps: "+strings.Join(u.Steps, ", ")))
 	}
 	if len(unfinished) > most {
 		h.warnf("and %s more", termtext.Count(len(unfinished)-most))

@@ -29,7 +29,7 @@ func (o *Ops) Examine(ctx context.Context, h Hooks, each func(doctor.Report)) er
 			return ctx.Err()
 		}
 		if asked.Name != "" && report.DLQ != "" && report.DLQ != asked.Name {
-			h.warnf("dead letters of %s go to %s, so that is the queue examined, and not %s", report.Queue, report.DLQ, asked.Name)
+			h.warnf("dead letters of %s go to %s, so doctor checks that queue instead of %s", report.Queue, report.DLQ, asked.Name)
 		}
 		each(report)
 		return nil

@@ -51,10 +51,7 @@ func (o *Ops) stack() (provision.Stack, error) {
 		}
 		stack.Queues = append(stack.Queues, spec)
 	}
-	if len(stack.Queues) == 0 {
-		return stack, target.ErrNoQueue
-	}
-	return stack, nil
+	return stack, o.requireQueues()
 }
 
 // lookupTime is how long Policies waits for AWS before it does without.
@@ -95,7 +92,7 @@ func (o *Ops) Policies(ctx context.Context, h Hooks, functions ...string) (none 
 			return none, cmp.Or(ctx.Err(), blameSpec(err))
 		}
 		if err != nil {
-			h.warnf("the policies for %s follow the settings alone, and miss any other dead-letter queue or KMS key that it has: %v", name, o.explain(err))
+			h.warnf("the policies for %s are based only on your settings, because the queue could not be read; they may lack its actual dead-letter queue or KMS key: %v", name, o.explain(err))
 			if footprints[i], err = spec.Footprint(region); err != nil {
 				return none, blameSpec(err)
 			}

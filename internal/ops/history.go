@@ -134,6 +134,6 @@ func whereItWent(ctx context.Context, store worker.Store, ids []string) error {
 		return nil
 	}
 	last := story[len(story)-1].Entry
-	err := fmt.Errorf("no such dead letter now: it was part of a %s on %s", last.Kind, last.Started.Format(time.RFC3339))
+	err := fmt.Errorf("this message is no longer in the dead-letter queue: it was part of a %s on %s", last.Kind, last.Started.Format(time.RFC3339))
 	return &problem.Error{Hint: problem.SeeHistory, Err: err, Subject: ids[0]}
 }

@@ -129,8 +129,8 @@ func (i *importing) load(ctx context.Context, input io.Reader) error {
 		damage = append(damage, fmt.Sprintf("and %s more", termtext.Count(i.result.Damaged-len(damage))))
 	}
 	if i.unrecognised > 0 && i.unrecognised == i.result.Damaged && !i.recognised && !i.SkipDamaged {
-		return fmt.Errorf("%s is not recognised, and nothing was sent: it holds neither lines of an export nor SQS messages as the AWS SDKs and tools write them; "+
-			"make a line {\"Body\": \"…\"} of each message, as jq -c '{Body: (.FIELD | tostring)}' does for a body in FIELD", i.Name)
+		return fmt.Errorf("%s is not recognised, and nothing was sent: it is neither a sqsward export nor SQS messages written by "+
+			"an AWS SDK or tool; convert each message to a line {\"Body\": \"…\"}, for example with jq -c '{Body: (.FIELD | tostring)}' if the body is in FIELD", i.Name)
 	}
 	if len(damage) > 0 && !i.SkipDamaged {
 		return &problem.Error{Hint: problem.SkipDamaged, Err: fmt.Errorf("%s is damaged, and nothing was sent:\n  %s", i.Name, strings.Join(damage, "\n  "))}

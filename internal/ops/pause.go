@@ -89,7 +89,7 @@ func (o *Ops) setPause(ctx context.Context, r PauseRequest, h Hooks, pause *boar
 	}
 	b := board.On(store, source.KeyPrefix())
 	if result.Fleet, err = readFleet(ctx, b); err != nil {
-		return result, fmt.Errorf("read the queue's board: %w", err)
+		return result, fmt.Errorf("read the workers' status from the store: %w", err)
 	}
 	result.WasPaused = result.Pause != nil
 	if pause != nil { // a second try with the same mistyped path must not pass either
@@ -109,7 +109,7 @@ func (o *Ops) setPause(ctx context.Context, r PauseRequest, h Hooks, pause *boar
 	record.begin(ctx)
 	if err = b.SetPause(ctx, pause); err == nil {
 		if pause != nil && !result.WasPaused && len(result.Workers) > 0 {
-			h.notef("Waiting for the open polls of %s to end.", termtext.Plural(len(result.Workers), "worker"))
+			h.notef("Waiting for %s to finish the current long poll.", termtext.Plural(len(result.Workers), "worker"))
 		}
 		err = result.awaitWorkers(ctx, b, pause)
 	}
@@ -153,7 +153,7 @@ func (p *PauseResult) awaitWorkers(ctx context.Context, b *board.Board, pause *b
 	for {
 		fleet, err := readFleet(ctx, b)
 		if err != nil {
-			return fmt.Errorf("the order stands, but it is not known which workers have obeyed: %w", err)
+			return fmt.Errorf("the change is saved, but it is not known which workers have confirmed it: %w", err)
 		}
 		p.Fleet, p.Obeyed, p.Running = fleet, 0, 0
 		for _, line := range p.Workers {
@@ -166,7 +166,7 @@ func (p *PauseResult) awaitWorkers(ctx context.Context, b *board.Board, pause *b
 			return nil
 		}
 		if err := smithytime.SleepWithContext(ctx, obeyInterval); err != nil {
-			return fmt.Errorf("interrupted; the order stands: %w", err)
+			return fmt.Errorf("interrupted while waiting for the workers; the change is saved and still applies: %w", err)
 		}
 	}
 }

@@ -115,14 +115,14 @@ func (r *recording) end(ctx context.Context, err error, messages []history.Messa
 	if r.store != nil {
 		r.stopCounts()
 		if err := history.End(ctx, r.store, &r.Entry, messages); err != nil {
-			r.hooks.warnf("the result of this %s was not all recorded in the history: %v", r.Kind, awsenv.Explain(err))
+			r.hooks.warnf("the result of this %s was only partly recorded in the history: %v", r.Kind, awsenv.Explain(err))
 		}
 		if len(messages) > history.MaxMessages {
 			r.hooks.notef("The history keeps the ids of the first %s messages.", termtext.Count(history.MaxMessages))
 		}
 	}
 	if err := daemon.Announce(ctx, r.ops.finder, r.ops.cfg, r.via, r.Entry); err != nil {
-		r.hooks.warnf("this %s was not announced: %v", r.Kind, err)
+		r.hooks.warnf("the notification of this %s was not sent: %v", r.Kind, err)
 	}
 	return r.ID
 }

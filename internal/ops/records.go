@@ -82,7 +82,7 @@ func (o *Ops) WhyNoRecords() string {
 	if o.records.site.Kind == storeurl.None {
 		return "No records were looked up, as store.url is none."
 	}
-	return fmt.Sprintf("Records were looked up in %s; store.url has to be what the workers use.", o.records.site.Location)
+	return fmt.Sprintf("Records were looked up in %s; check that store.url names the store that the workers use.", o.records.site.Location)
 }
 
 // unopenedStore makes records count as unreadable, where no store would make them absent.

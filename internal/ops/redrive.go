@@ -71,7 +71,7 @@ func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen fun
 	}
 	if site := o.records.site; site.Absent() == nil || (r.Guarded && !r.DryRun && site.Default && site.Path != "") {
 		if cfg.Store, err = o.records.open(ctx); err != nil {
-			h.warnf("only SQS's tasks and counts will be seen, as the store cannot be opened: %v", err)
+			h.warnf("the store cannot be opened, so only SQS's move tasks and counts are available: %v", err)
 		}
 	}
 	queue, err := t.DLQ(ctx)

@@ -88,7 +88,7 @@ func (r *Redrive) CancelActive(ctx context.Context) (Cancelled, error) {
 func (r *Redrive) Latest(ctx context.Context) *RedriveState {
 	latest, err := r.ops.redriveOf(ctx, r.dlq.Address)
 	if err != nil {
-		r.hooks.warnf("a redrive that is between two tasks cannot be seen, as the store cannot be read: %v", err)
+		r.hooks.warnf("the store cannot be read, so a redrive that is paused between two move tasks would not be shown: %v", err)
 	}
 	return latest
 }

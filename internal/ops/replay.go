@@ -40,7 +40,7 @@ func (s Sending) destination(ctx context.Context, from *target.Queue) (dlq.Queue
 		return dlq.Queue{}, problem.Hintf(problem.FixField, "to: %w", err)
 	}
 	if cmp.Or(address.Region, from.AWS.Region) != from.AWS.Region {
-		err := fmt.Errorf("to is in %s and the dead letters are in %s", address.Region, from.AWS.Region)
+		err := fmt.Errorf("to names a queue in %s, but the dead letters are in %s", address.Region, from.AWS.Region)
 		return dlq.Queue{}, &problem.Error{Kind: problem.Refused, Hint: problem.ImportInRegion, Err: err, Subject: address.Region}
 	}
 	url, err := from.URLOf(ctx, s.To)
@@ -98,7 +98,7 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 		return result, err
 	}
 	if r.Canary < 0 || (r.Canary > 0 && replay.Function != nil) {
-		return result, problem.Hintf(problem.FixField, "canary takes a number of messages, and a queue as their destination; to try a function with a few, use a limit")
+		return result, problem.Hintf(problem.FixField, "canary takes a number of messages, and works only when replaying to a queue; to try a few on a Lambda function, set a limit")
 	}
 	if target.AddressOf(replay.To.URL).Same(queue.Address) {
 		return result, problem.Hintf(problem.OtherDestination, "%s cannot be replayed into itself", queue.Name)

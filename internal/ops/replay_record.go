@@ -33,7 +33,7 @@ type originals struct {
 // script's working folder does not matter.
 func (o *Ops) newOriginals(path string, queue string, h Hooks) (*originals, error) {
 	if path == "-" || strings.HasPrefix(path, "s3://") {
-		return nil, problem.Hintf(problem.FixField, "archive must be a file on this machine, which can be synced before anything is deleted")
+		return nil, problem.Hintf(problem.FixField, "archive must be a file on this machine, so that it can be synced to disk before anything is deleted")
 	}
 	if path != "" {
 		file, err := archive.Append(path)

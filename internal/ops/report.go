@@ -86,7 +86,7 @@ func withoutQuotes(where func(context.Context, dlq.Letter) (bool, error)) func(c
 	return func(ctx context.Context, l dlq.Letter) (bool, error) {
 		match, err := where(ctx, l)
 		if err != nil && !errors.Is(err, dlq.ErrTimeLimit) {
-			err = errors.New("the reason can quote a message, so it is left out; a list with the same condition shows it")
+			err = errors.New("it is not shown, because it can quote a message; list the dead letters with the same condition to see it")
 		}
 		return match, err
 	}

@@ -38,8 +38,8 @@ func (t *triage) newReview(ctx context.Context) *reviewing {
 }
 
 func (r *reviewing) fail(what string, err error) {
-	r.warnf("the review lacks %s: %v", what, err)
-	r.review.Note("This review lacks " + what + ", which could not be read.")
+	r.warnf("the review is missing %s: %v", what, err)
+	r.review.Note("This review is missing " + what + ", which could not be read.")
 }
 
 // add takes a dead-letter queue that has been read. It may be called on nil.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sqsward/sqsward/alarms"
@@ -18,6 +19,9 @@ import (
 // Setup makes or mends the queues, their alarms and the store's table. It gives
 // the changes that it made, also when it fails.
 func (o *Ops) Setup(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, error) {
+	if err := o.requireQueues(); err != nil {
+		return nil, err
+	}
 	if err := o.checkSubscribers(o.cfg.Setup.Alarms); err != nil {
 		return nil, err
 	}
@@ -38,7 +42,7 @@ func (o *Ops) Setup(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, e
 			return nil, err
 		}
 		if provision.KeyIsMissing(ctx, t.AWS, spec.KMSKey) {
-			h.warnf("there is no KMS key %s in %s, and every send to %s will fail until there is", spec.KMSKey, t.AWS.Region, t.Name())
+			h.warnf("there is no KMS key %s in %s, and every send to %s will fail until that key exists", spec.KMSKey, t.AWS.Region, t.Name())
 		}
 		return provision.Apply(ctx, t.AWS, spec, options)
 	})
@@ -52,6 +56,18 @@ func (o *Ops) Setup(ctx context.Context, dryRun bool, h Hooks) ([]plan.Change, e
 	}
 	made, err := provision.ApplyTable(ctx, cfg, site.Table, dryRun)
 	return append(changes, made...), blameSpec(err)
+}
+
+// requireQueues refuses a configuration that leaves setup nothing to work on.
+func (o *Ops) requireQueues() error {
+	switch {
+	case len(o.cfg.Selected())+len(o.cfg.DLQs) > 0:
+		return nil
+	case o.cfg.DLQ == "":
+		return target.ErrNoQueue
+	}
+	err := fmt.Errorf("only the dead-letter queue %s is named, and setup needs its source queue", target.AddressOf(o.cfg.DLQ).Name)
+	return &problem.Error{Kind: problem.Refused, Hint: problem.SetUpSource, Err: err, DLQ: o.cfg.DLQ}
 }
 
 // watchOnly sets up a dead-letter queue with no source. Whatever fills it owns

@@ -47,7 +47,7 @@ func (o *Ops) Show(ctx context.Context, r Reading, h Hooks) (*Shown, error) {
 			t.warnAll(view.Warnings)
 		}
 		if view.Partial && found == nil {
-			missing = fmt.Errorf("no such dead letter is within reach in %s: %s", view.DLQ, WhyPartial(view))
+			missing = fmt.Errorf("no such dead letter was found, but not all of %s could be read: %s", view.DLQ, WhyPartial(view))
 		} else if view.Partial {
 			t.warnf("%s", view.Reason)
 		}

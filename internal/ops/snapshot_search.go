@@ -55,7 +55,7 @@ func (o *Ops) Search(ctx context.Context, s *Snapshot, by Selection, h Hooks) (*
 		return nil, err
 	}
 	if n := undecided.Load(); n > 0 {
-		h.warnf("left out %s on which the condition failed: %v", termtext.Plural(n, "message"), *whereErr.Load())
+		h.warnf("skipped %s for which the jq condition gave an error: %v", termtext.Plural(n, "message"), *whereErr.Load())
 	}
 	found = slices.DeleteFunc(found, func(k *Kept) bool { return k == nil })
 	if by.Limit > 0 {

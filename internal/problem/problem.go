@@ -66,6 +66,9 @@ const (
 	ImportInRegion // the destination's Region
 	SetHandler
 	OtherAddress
+	NameDestination
+	SetUpSource
+	ApplyAlarms
 )
 
 // Error is an error with a kind and a hint.

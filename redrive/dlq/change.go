@@ -151,9 +151,9 @@ func (q *Queue) conclude(view letters.View, done letters.Outcome, plan letters.P
 	if left > 0 {
 		why := ""
 		if len(done.Problems) > 0 {
-			why = fmt.Sprintf("; the first because %s", done.Problems[0].Reason)
+			why = fmt.Sprintf("; the first was left because %s", done.Problems[0].Reason)
 		}
-		err = errors.Join(err, incompletef("%d of %d selected stay in %s%s", left, done.Selected, view.DLQ, why))
+		err = errors.Join(err, incompletef("%d of %d selected are still in %s%s", left, done.Selected, view.DLQ, why))
 	}
 	if done.Undeleted > 0 {
 		err = errors.Join(err, incompletef("%d were copied but may still be in %s, so a second run would copy them again", done.Undeleted, view.DLQ))

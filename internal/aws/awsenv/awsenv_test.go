@@ -57,7 +57,7 @@ func TestAFailedCallIsExplainedInOneLine(t *testing.T) {
 		"AWS does not accept the credentials":              refusal("InvalidClientTokenId", "The security token is invalid."),
 		"sqs:SendMessage failed: Rate exceeded (Throttlin": {Err: emulator.ErrThrottled},
 		"sqs:SendMessage failed: two lines (Odd)":          refusal("Odd", "two\nlines"),
-		"sqs:SendMessage got no answer in time":            {Hang: true},
+		"sqs:SendMessage timed out with no response":       {Hang: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			emu := emulatortest.Start(t, emulator.Options{})
@@ -84,7 +84,7 @@ func TestAWrongEndpointIsExplained(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = sqs.NewFromConfig(cfg).ListQueues(t.Context(), nil)
-	wantLine(t, err, false, "sqs:ListQueues got an answer that")
+	wantLine(t, err, false, "sqs:ListQueues got a response that")
 	server.Close()
 	_, err = sqs.NewFromConfig(cfg).ListQueues(t.Context(), nil)
 	wantLine(t, err, false, "cannot reach "+server.URL)

@@ -86,13 +86,13 @@ func explain(call *smithy.OperationError) *Error {
 		return failed(nil, "interrupted")
 	}
 	if errors.Is(call, context.DeadlineExceeded) {
-		return failed(nil, "%s got no answer in time", action).with(problem.CheckEndpoint)
+		return failed(nil, "%s timed out with no response", action).with(problem.CheckEndpoint)
 	}
 	if request, ok := errors.AsType[*url.Error](call); ok {
 		return failed(nil, "cannot reach %s (%v)", hostOf(request.URL), rootCause(request)).with(problem.CheckEndpoint)
 	}
 	if response, ok := errors.AsType[*smithyhttp.ResponseError](call); ok && response.HTTPStatusCode() != 0 {
-		return failed(nil, "%s got an answer that cannot be read (HTTP %d, %v)", action, response.HTTPStatusCode(), rootCause(call)).with(problem.CheckEndpoint)
+		return failed(nil, "%s got a response that cannot be read (HTTP %d, %v)", action, response.HTTPStatusCode(), rootCause(call)).with(problem.CheckEndpoint)
 	}
 	return failed(nil, "%s failed: %v", action, rootCause(call))
 }
@@ -113,7 +113,7 @@ func explainRefusal(refusal smithy.APIError, action string, place *callError) *E
 	case "KMS.AccessDenied", "KmsAccessDenied":
 		return failed(nil, "access to the queue's KMS key is denied: allow kms:Decrypt and kms:GenerateDataKey on it")
 	case "UnknownError":
-		return failed(nil, "%s got an answer that is not from AWS, perhaps from a proxy", action).with(problem.CheckEndpoint)
+		return failed(nil, "%s got a response that is not from AWS, perhaps from a proxy", action).with(problem.CheckEndpoint)
 	}
 	if awserr.IsAccessDenied(refusal) {
 		if named := deniedActionPattern.FindStringSubmatch(refusal.ErrorMessage()); named != nil && !strings.EqualFold(named[1], action) {

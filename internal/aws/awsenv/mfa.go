@@ -15,7 +15,7 @@ import (
 )
 
 // ErrNobodyToAsk is what an asker returns where there is no person to ask.
-var ErrNobodyToAsk = errors.New("the AWS profile needs an MFA code, and there is no terminal to ask on")
+var ErrNobodyToAsk = errors.New("the AWS profile needs an MFA code, and there is no terminal to enter it on")
 
 // mfaSession is the AWS CLI's. The SDK's 15 minutes would ask again during a redrive.
 const mfaSession = time.Hour

@@ -76,7 +76,7 @@ func URL(ctx context.Context, client *sqs.Client, queue Address) (string, error)
 		return "", err
 	}
 	if out.QueueUrl == nil {
-		return "", fmt.Errorf("the answer to sqs:GetQueueUrl for %s has no URL, so it is not from SQS", queue.Name)
+		return "", fmt.Errorf("the response to sqs:GetQueueUrl for %s has no URL, so it is not from SQS; check the endpoint and any proxy", queue.Name)
 	}
 	return *out.QueueUrl, nil
 }

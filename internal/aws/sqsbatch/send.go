@@ -15,7 +15,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/sqsclient"
 )
 
-var errUnconfirmed = EntryError{Code: new("NoAnswer"), Message: new("the server did not say")}
+var errUnconfirmed = EntryError{Code: new("NoAnswer"), Message: new("the response did not say whether this message was accepted")}
 
 // Sent is what became of one message: it has an id, or else an error.
 type Sent struct {

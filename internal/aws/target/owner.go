@@ -54,7 +54,7 @@ func (t *Queue) OtherAccount(ctx context.Context) string {
 // "watch its metrics".
 func (t *Queue) RequireOwner(ctx context.Context, what string) error {
 	if owner := t.OtherAccount(ctx); owner != "" {
-		return problem.Hintf(problem.OwnersProfile, "these credentials are of account %s, and %s is in account %s, which alone can %s", t.CallerAccount(ctx), t.Name(), owner, what)
+		return problem.Hintf(problem.OwnersProfile, "these credentials belong to account %s, but %s is in account %s, and only that account can %s", t.CallerAccount(ctx), t.Name(), owner, what)
 	}
 	return nil
 }

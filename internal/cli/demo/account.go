@@ -80,6 +80,6 @@ func (s *show) awaitSettings(ctx context.Context) error {
 	if s.account == nil {
 		return nil
 	}
-	s.say("Waiting %s for the queues' settings to spread.", termtext.Duration(s.account.Minute))
+	s.say("Waiting %s for the queues' settings to take effect.", termtext.Duration(s.account.Minute))
 	return smithytime.SleepWithContext(ctx, s.account.Minute)
 }

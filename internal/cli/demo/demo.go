@@ -129,7 +129,7 @@ func (s *show) introduce() {
 		s.say("These are the real commands, run on a built-in emulator of SQS, CloudWatch and SNS. " +
 			"Nothing leaves this machine, and your own settings are not read.")
 	case s.account != nil:
-		s.say("These are the real commands, run on your account. Counts there lag, so each is believed only once it has stood still for %s.", termtext.Duration(s.countLag))
+		s.say("These are the real commands, run on your account. SQS's counts lag, so the demo trusts a count only after it has not changed for %s.", termtext.Duration(s.countLag))
 	default:
 		s.say("These are the real commands, run on your server. All that they make there is removed at the end.")
 	}

@@ -85,13 +85,13 @@ func (s *show) work(ctx context.Context) (err error) {
 		}
 		s.confirm("%2d %-8s  %s after %s", k.count, k.name, fate, termtext.Plural(k.calls, "call"))
 	}
-	s.say("A 429 says nothing of the order, so it spends none of the %d tries.", maxReceives)
+	s.say("A 429 is not the order's fault, so it uses none of the %d tries.", maxReceives)
 	return s.wantDead(ctx, doomed)
 }
 
 func (s *show) raiseAlarm(ctx context.Context) error {
 	if !s.hasAlarms {
-		s.caveat("This server does not answer CloudWatch calls, so there is no alarm.")
+		s.caveat("This server does not support CloudWatch calls, so there is no alarm.")
 		s.gaps = append(s.gaps, "alarms")
 		return nil
 	}
@@ -157,7 +157,7 @@ func (s *show) redrive(ctx context.Context) error {
 	s.say("Now the fix is really live.")
 	command := s.command("redrive", "start", "--queue", s.queue, "--rate", "10", "--settle", s.settle(2*time.Second), "--yes")
 	if !s.hasMoveTasks {
-		s.caveat("With no move tasks, sqsward's own mover stands in.")
+		s.caveat("This server has no move tasks, so dlq replay moves the messages instead.")
 		command = s.command("dlq", "replay", "--queue", s.queue, "--rate", "10", "--yes")
 	}
 	if _, err := s.run(ctx, exitDone, command); err != nil {

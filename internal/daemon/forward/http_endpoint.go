@@ -119,9 +119,9 @@ func newTemplate(method string, target *url.URL, headers map[string]string) (*ht
 		case !isHeaderValue(value):
 			return nil, fmt.Errorf("the value of the header %s has a line break or another control character; remove it", canonical)
 		case canonical == "Content-Length" || canonical == "Transfer-Encoding":
-			return nil, fmt.Errorf("the header %s follows from each message; remove it", canonical)
+			return nil, fmt.Errorf("the header %s is set automatically for each message; remove it", canonical)
 		case canonical == "Idempotency-Key" || canonical == "X-Idempotency-Key":
-			return nil, fmt.Errorf("the header %s would give all messages one key; remove it, and set idempotency.key", canonical)
+			return nil, fmt.Errorf("the header %s would give every message the same key; remove it, and set idempotency.key", canonical)
 		case canonical == "Host":
 			request.Host = value
 		default:

@@ -70,7 +70,7 @@ func noAnswer(ctx context.Context, endpoint string, err error) error {
 	case operation != nil && (operation.Op == "dial" || operation.Op == "proxyconnect"):
 		note.Unreachable = true
 	default:
-		note.Err = fmt.Errorf("%s gave no complete answer: %w", endpoint, err)
+		note.Err = fmt.Errorf("%s did not send a complete response: %w", endpoint, err)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			note.Cause = "connection-reset"
 		}

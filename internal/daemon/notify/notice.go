@@ -113,9 +113,9 @@ func (s Source) about(k kind, e worker.Event) notice {
 func headline(k kind, e worker.Event) string {
 	switch {
 	case k == kindUndo:
-		return "a step could not be undone, and needs a person"
+		return "a workflow step could not be undone, and must be undone by hand"
 	case k == kindPermanentRun:
-		return "every message is failing for good; suspect the last deploy"
+		return "every message is failing permanently; check the last deployment"
 	case k == kindBreakerOpened:
 		return "outage; the breaker is open and receiving has stopped"
 	case k == kindPartitionDown:
@@ -123,9 +123,9 @@ func headline(k kind, e worker.Event) string {
 	case k == kindBreakerClosed:
 		return "the outage is over after " + termtext.Duration(e.Duration) + "; receiving again"
 	case e.Phase == worker.PhaseValidation:
-		return "a message was refused before its handler ran"
+		return "a message failed validation before its handler ran"
 	case e.Class == worker.ClassPermanent:
-		return "a message failed for good"
+		return "a message failed permanently"
 	}
 	return "a message failed its last attempt"
 }

@@ -91,7 +91,7 @@ func TestManyQueuesKeepToAChatsRateAndLoseNothing(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		mustClose(t, n)
-		if got := strings.Count(strings.Join(s.shown(), ""), "failed for good"); got != 300 {
+		if got := strings.Count(strings.Join(s.shown(), ""), "failed permanently"); got != 300 {
 			t.Errorf("%d of 300 notices were shown", got)
 		}
 	})
@@ -154,7 +154,7 @@ func TestAStopTriesAgainAtOnceAndSendsTheDigest(t *testing.T) {
 		observe(failed("a"))
 		time.Sleep(time.Until(back))
 		mustClose(t, n)
-		if all := strings.Join(s.shown(), ""); !strings.Contains(all, "failed for good") || !strings.Contains(all, "1 more failure") {
+		if all := strings.Join(s.shown(), ""); !strings.Contains(all, "failed permanently") || !strings.Contains(all, "1 more failure") {
 			t.Errorf("shown: %s", all)
 		}
 	})
@@ -197,7 +197,7 @@ func TestADeadTargetHoldsUpNeitherTheWorkerNorAnotherTargetNorTheStop(t *testing
 		if took := time.Since(began) - time.Minute; took != 3*time.Second || !strings.Contains(fmt.Sprint(err), "300 notices not sent to "+target.Name()) {
 			t.Errorf("the stop took %v and said %v", took, err)
 		}
-		if !strings.Contains(log.String(), "no answer") || strings.Contains(log.String(), "hush") {
+		if !strings.Contains(log.String(), "no response") || strings.Contains(log.String(), "hush") {
 			t.Errorf("log:\n%s", log)
 		}
 	})

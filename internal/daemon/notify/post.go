@@ -51,7 +51,7 @@ func (e endpoint) post(ctx context.Context, payload any) (answer, error) {
 		err = withURL.Err
 	}
 	if err != nil {
-		return answer{}, &temporaryError{error: fmt.Errorf("no answer: %w", err)}
+		return answer{}, &temporaryError{error: fmt.Errorf("no response: %w", err)}
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, _ = io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // the status stands without it

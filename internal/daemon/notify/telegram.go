@@ -84,7 +84,7 @@ func (t *telegram) sendText(ctx context.Context, text string) error {
 		reason = "check notify.telegram.token"
 	}
 	if err = got.err(reason); err == nil && !reply.OK {
-		return errors.New("the answer is not Telegram's: check notify.telegram.api_url")
+		return errors.New("the response is not from Telegram's Bot API: check notify.telegram.api_url")
 	}
 	return err
 }

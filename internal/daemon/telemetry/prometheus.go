@@ -48,12 +48,12 @@ func NewPrometheus(statuses func() []worker.Status) *Prometheus {
 		registry:    registry,
 		outcomes:    counter("sqsward_attempts_total", "Attempts at a message, by how they ended.", "queue", "outcome"),
 		failures:    counter("sqsward_failures_total", "Failed attempts. Unless the phase is retrying, the message is bound for the dead-letter queue.", "queue", "class", "phase"),
-		refusals:    counter("sqsward_refusals_total", "Failures that were refusals, and so spent no receive.", "queue"),
-		incidents:   counter("sqsward_incidents_total", "Events that deserve a look.", "queue", "kind"),
+		refusals:    counter("sqsward_refusals_total", "Failures that were refusals, such as HTTP 429, and so used no attempt.", "queue"),
+		incidents:   counter("sqsward_incidents_total", "Unusual events that may need attention.", "queue", "kind"),
 		steps:       counter("sqsward_steps_total", "Calls of a workflow's steps and undos, by how they ended.", "queue", "step", "outcome"),
 		calls:       counter("sqsward_sqs_calls_total", "Calls to SQS; the SDK's retries count as one.", "queue", "operation", "result"),
 		handlerTime: histogram("sqsward_handler_duration_seconds", "Time that an attempt took.", handlerBuckets, "queue"),
-		age:         histogram("sqsward_message_age_seconds", "Time from a message's being sent to the start of an attempt.", ageBuckets, "queue"),
+		age:         histogram("sqsward_message_age_seconds", "Time from when a message was sent to the start of an attempt.", ageBuckets, "queue"),
 		callTime:    histogram("sqsward_sqs_call_duration_seconds", "Time that a call to SQS took, a long poll's wait included.", callBuckets, "queue", "operation"),
 	}
 }
@@ -111,11 +111,11 @@ func (p *Prometheus) Watch(queue string) func(worker.Event) {
 }
 
 var (
-	inFlightGauge = prometheus.NewDesc("sqsward_messages_in_flight", "Messages received and not yet deleted or given back.", []string{"queue"}, nil)
-	runningGauge  = prometheus.NewDesc("sqsward_handlers_running", "Handlers at work.", []string{"queue"}, nil)
+	inFlightGauge = prometheus.NewDesc("sqsward_messages_in_flight", "Messages received and not yet deleted or released.", []string{"queue"}, nil)
+	runningGauge  = prometheus.NewDesc("sqsward_handlers_running", "Handlers that are running.", []string{"queue"}, nil)
 	readyGauge    = prometheus.NewDesc("sqsward_ready", "1 while the worker is taking messages.", []string{"queue"}, nil)
-	limitGauge    = prometheus.NewDesc("sqsward_concurrency_limit", "How many handlers may run at once, which refusals and timeouts lower.", []string{"queue"}, nil)
-	heldGauge     = prometheus.NewDesc("sqsward_messages_held", "Messages kept in hand after a refusal, or while a breaker is open.", []string{"queue"}, nil)
+	limitGauge    = prometheus.NewDesc("sqsward_concurrency_limit", "How many handlers may run at once. Refusals and timeouts lower it.", []string{"queue"}, nil)
+	heldGauge     = prometheus.NewDesc("sqsward_messages_held", "Messages held after a refusal, or while a breaker is open.", []string{"queue"}, nil)
 	downGauge     = prometheus.NewDesc("sqsward_partitions_down", "Partitions whose breaker is open.", []string{"queue"}, nil)
 	breakerGauge  = prometheus.NewDesc("sqsward_breaker_state", "1 for the state that the circuit breaker is in.", []string{"queue", "state"}, nil)
 )

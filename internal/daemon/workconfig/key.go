@@ -63,7 +63,7 @@ func keyFromBody(path string) (keyFunc, error) {
 	}
 	// Messages that lack the field would share this key, and all but the first be deleted unrun.
 	if key, err := evaluateKey(code, map[string]any{}); err == nil && key != "" {
-		return nil, fmt.Errorf("%q gives the key %q to a body that has no fields; use a plain path such as .id, or a list such as [.tenant, .id]", path, key)
+		return nil, fmt.Errorf("%q gives the key %q even for an empty body, so different messages could be skipped as duplicates; use a plain path such as .id, or a list such as [.tenant, .id]", path, key)
 	}
 	return func(m *worker.Message) (string, error) {
 		body, err := decodeBody(m.Body)

@@ -31,7 +31,7 @@ func Append(path string) (*File, error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a plain file, so nothing written to it would be known to be safe", path)
+		return nil, fmt.Errorf("%s is not a regular file, so the archive could not be synced to disk; name a regular file", path)
 	default:
 		if err := checkOpening(path); err != nil {
 			return nil, err

@@ -104,7 +104,7 @@ func decodeValue(value json.RawMessage) ([]dlq.Letter, error) {
 		return nil, err
 	}
 	if hasHalfCharacter(value, l.Message) {
-		return nil, errors.New(`it holds half of a \u surrogate pair, which is no character`)
+		return nil, errors.New(`it holds half of a \u surrogate pair, which is not valid Unicode`)
 	}
 	return []dlq.Letter{l}, l.Check()
 }

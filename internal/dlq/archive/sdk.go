@@ -109,7 +109,7 @@ func attributeOf(value json.RawMessage) (a types.MessageAttributeValue, _ error)
 		return a, err
 	}
 	if object["binary_value"] != nil && binary[0] == '"' {
-		return a, errors.New("binary_value may be the bytes themselves, as Ruby writes them, or base64; give it as BinaryValue, in base64")
+		return a, errors.New("binary_value is ambiguous, as it could be raw bytes (which Ruby writes) or base64; give it as BinaryValue, in base64")
 	}
 	var err error
 	a.BinaryValue, err = bytesOf(binary)

@@ -49,7 +49,7 @@ func TestTheShapesOfTheSDKsAreReadWithTheirAttributes(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		binary(`"b'\\x00'"`): "neither base64",
-		`{"message_id":"1","body":"a","message_attributes":{"t":{"data_type":"Binary","binary_value":"abcd"}}}`: "may be the bytes themselves",
+		`{"message_id":"1","body":"a","message_attributes":{"t":{"data_type":"Binary","binary_value":"abcd"}}}`: "could be raw bytes",
 		`{"messageId":"1","body":{"order":1}}`: "Body cannot be a JSON object",
 	} {
 		if _, err := messagesIn(text); err == nil || !strings.Contains(err.Error(), want) {

@@ -13,7 +13,7 @@ func CompileEdit(expression string) (*Program, error) {
 	case err != nil:
 		return nil, fmt.Errorf("edit: %w", err)
 	case program.Narrows():
-		return nil, errors.New(`edit pipes a part of the body onwards, so the rest would be lost; ` +
+		return nil, errors.New(`edit outputs only a part of the body, so the rest would be lost; ` +
 			`give the whole path, as in '.customer.country = "GB"', or write '. = (…)' to send only that part`)
 	}
 	return program, nil
@@ -27,7 +27,7 @@ func CompileWhere(expression string) (*Program, error) {
 	case err != nil:
 		return nil, fmt.Errorf("where: %w", err)
 	case program.Assigns():
-		return nil, errors.New("where sets a field, which is true of every message; compare with ==")
+		return nil, errors.New("where assigns to a field, so it would match every message; use == to compare")
 	}
 	return program, nil
 }

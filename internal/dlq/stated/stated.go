@@ -103,7 +103,7 @@ func fromBody(body string) *Failure {
 	case fields.text("subscriberArn") != "" && fields["failedMessages"] != nil:
 		return &Failure{
 			By: EventBridge, Cause: named("eventbridge", fields.text("errorCode")), Error: fields.text("errorMessage"),
-			Target: fields.text("targetArn"), Detail: fields.text("subscriberArn"), NoPayload: "it names the events that failed, and does not hold them",
+			Target: fields.text("targetArn"), Detail: fields.text("subscriberArn"), NoPayload: "it lists the events that failed, but does not contain them",
 		}
 	case fields.text("Type") == "Notification" && strings.Contains(fields.text("TopicArn"), ":sns:") && fields["Message"] != nil:
 		return &Failure{By: SNS, Cause: snsCause, Error: "SNS gives no reason; see the topic's delivery status logs", Detail: fields.text("TopicArn")}
@@ -135,7 +135,7 @@ func fromLambdaRecord(fields object) *Failure {
 		f.Detail += strings.TrimRight(frame, "\n") + "\n"
 	}
 	if event := string(fields["requestPayload"]); event == "" || event == "null" {
-		f.NoPayload = "it records the failure, and does not hold the event; for a stream, read the records again"
+		f.NoPayload = "it records the failure, but does not contain the event; for a stream, read the records again"
 		f.Detail += string(fields["KinesisBatchInfo"]) + string(fields["DDBStreamBatchInfo"]) + string(fields["KafkaBatchInfo"])
 	}
 	return f

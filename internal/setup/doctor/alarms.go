@@ -51,7 +51,7 @@ func (e *exam) checkAlarms(ctx context.Context) {
 		e.add(Finding{
 			Check: "alarm", Severity: Error,
 			Summary: "No alarm watches " + e.report.DLQ + ".",
-			Reason:  "Dead letters would expire without anyone hearing of them.",
+			Reason:  "Dead letters would expire without anyone being notified.",
 			Fix:     e.apply(" --subscribe ADDRESS"),
 		})
 	}
@@ -67,7 +67,7 @@ func (e *exam) reportBlindAlarm(alarm types.MetricAlarm, alone bool) {
 	finding := Finding{
 		Check: "alarm-metric", Severity: Warning,
 		Summary: fmt.Sprintf("Alarm %s will not fire on a dead letter: it watches %s.", aws.ToString(alarm.AlarmName), strings.Join(metrics, " and ")),
-		Reason:  "What SQS itself dead-letters shows only as a rise in " + metricDepth + " and " + metricAge + ".",
+		Reason:  "A message that SQS moves to a dead-letter queue shows only as a rise in " + metricDepth + " and " + metricAge + ".",
 		Fix:     e.apply(""),
 	}
 	if alone {
@@ -107,8 +107,8 @@ func (e *exam) checkActions(ctx context.Context, seeing []types.MetricAlarm) {
 	case !slices.ContainsFunc(seeing, firesOnFirstMessage):
 		e.add(Finding{
 			Check: "alarm", Severity: Warning,
-			Summary: "No alarm plainly fires on a single message in " + e.report.DLQ + ".",
-			Reason:  "Those that watch it wait for several, for an age or for an expression, so a lone dead letter may go unnoticed.",
+			Summary: "No alarm is certain to fire on a single message in " + e.report.DLQ + ".",
+			Reason:  "Its alarms depend on several messages, on their age or on a metric expression, so a single dead letter may go unnoticed.",
 			Fix:     e.apply(""),
 		})
 	}

@@ -17,8 +17,8 @@ import (
 // oldFaults says what was wrong with the alarms of earlier releases.
 var oldFaults = map[alarms.Kind]string{
 	alarms.Growing:  "can fire on one stray count of messages in flight",
-	alarms.Expiring: "goes blind to a dead letter that has been looked at three times",
-	alarms.Behind:   "fires on a long job while nothing waits",
+	alarms.Expiring: "misses a dead letter that has been read three times",
+	alarms.Behind:   "fires on a long job even when no message is waiting",
 }
 
 // checkDefinitions compares the alarms that have sqsward's names with those that it would make now.
@@ -42,14 +42,14 @@ func (e *exam) checkDefinitions(all []types.MetricAlarm) {
 		finding := Finding{Check: "alarm-definition", Severity: Warning, Summary: fmt.Sprintf("Alarm %s is out of date.", *definition.AlarmName), Fix: e.apply("")}
 		switch {
 		case !maps.Equal(haveMeasures, wantMeasures):
-			finding.Reason = "It does not measure what this release's does. An earlier release's " + oldFaults[kind] + "."
+			finding.Reason = "Its metrics differ from those that this release uses. The alarm of an earlier release " + oldFaults[kind] + "."
 		case haveWait > wantWait && kind != alarms.Growing && e.dlqRetention > 0:
-			finding.Reason = "It was made for other retentions, so SQS may delete a message before it fires."
+			finding.Reason = "It was created for a different retention period, so SQS may delete a message before it fires."
 		default:
 			continue
 		}
 		if !strings.HasSuffix(aws.ToString(have.AlarmDescription), cwclient.OwnerMark) {
-			finding.Fix = "A template made it, so print that again and deploy it: " + e.setup(" --emit cloudformation") + ", or --emit terraform."
+			finding.Fix = "It was created from a template, so generate the template again and deploy it: " + e.setup(" --emit cloudformation") + ", or --emit terraform."
 		}
 		e.add(finding)
 	}

@@ -33,7 +33,7 @@ func (e *exam) examineDLQ(ctx context.Context) {
 		e.add(Finding{
 			Check: "dlq-retention", Severity: Warning,
 			Summary: fmt.Sprintf("%s keeps messages for %s, where SQS allows 14d.", dlq.Name, retention),
-			Reason:  "Dead letters wait for a person, and SQS deletes them without a word.",
+			Reason:  "SQS silently deletes dead letters when the retention ends, perhaps before anyone has dealt with them.",
 			Fix:     fmt.Sprintf("aws sqs set-queue-attributes --queue-url %s --attributes MessageRetentionPeriod=1209600 --region %s", dlq.URL, e.aws.Region),
 		})
 	}

@@ -171,7 +171,7 @@ func (e *exam) readDLQ(ctx context.Context) *queueinfo.Info {
 		e.add(Finding{
 			Check: "dlq", Severity: Error,
 			Summary: fmt.Sprintf("The dead-letter queue %s does not exist.", e.report.DLQ),
-			Reason:  "The redrive policy names it, so failed messages have nowhere to go. SQS gives the same answer if sqs:GetQueueUrl is denied on it.",
+			Reason:  "The redrive policy names it, so failed messages have nowhere to go. SQS gives the same error if sqs:GetQueueUrl is denied on it.",
 			Fix:     e.setup(""),
 		})
 	default:

@@ -31,7 +31,7 @@ func (e *exam) checkGrace(ctx context.Context, store worker.Store) {
 	e.add(Finding{
 		Check: "shutdown", Severity: Warning,
 		Summary: fmt.Sprintf("Jobs take up to %s, but a stopping worker waits only %s.", termtext.Duration(longest.Round(time.Second)), termtext.Duration(grace)),
-		Reason:  "Each stop can cut such a job short and spend one of its attempts, so a few deployments in a row can dead-letter it.",
+		Reason:  "Each stop can interrupt such a job and use up one of its attempts, so a few deployments in a row can dead-letter it.",
 		Fix:     "Raise shutdown_timeout and the platform's stop timeout. On ECS, turn on ecs.protection.",
 	})
 }

@@ -61,7 +61,7 @@ func (e *exam) checkEncryption(ctx context.Context, dlq queueinfo.Info) {
 		e.add(Finding{
 			Check: "kms", Severity: Warning,
 			Summary: fmt.Sprintf("%s is encrypted with %s, and %s is not.", source.Name, source.KMSKey, dlq.Name),
-			Reason:  "Dead letters stay under the source's key, so a role with rights on the dead-letter queue alone cannot read or redrive them.",
+			Reason:  "Dead letters stay encrypted with the source's key, so a role with permissions on only the dead-letter queue cannot read or redrive them.",
 			Fix:     e.setup(" --kms-key " + source.KMSKey),
 		})
 	default:

@@ -31,7 +31,7 @@ func (e *exam) reportMuteRule(alarm types.MetricAlarm, rule cwclient.MuteRule, e
 		Check: "alarm-mute", Severity: Warning,
 		Summary: fmt.Sprintf("Mute rule %s silences alarm %s now.", rule.Name, name),
 		Reason:  "While the rule is active the alarm changes state and tells nobody.",
-		Fix:     "If that is not meant, take the alarm out of the rule in the CloudWatch console.",
+		Fix:     "If that is not intended, take the alarm out of the rule in the CloudWatch console.",
 	}
 	switch {
 	case !rule.Active:

@@ -30,7 +30,7 @@ func (e *exam) checkRedrivePolicy(ctx context.Context) bool {
 		finding.Reason = "It is a dead-letter queue itself, and --queue means the source."
 		finding.Fix = "sqsward doctor --queue " + fedBy
 	} else if e.Queue.NamedLikeDLQ() {
-		finding.Reason = "By its name it is a dead-letter queue itself, and --queue means the source."
+		finding.Reason = "Its name suggests that it is a dead-letter queue itself, and --queue means the source."
 		finding.Fix = "sqsward doctor " + strings.Replace(e.Selector, "--queue", "--dlq", 1)
 	}
 	e.add(finding)
@@ -44,7 +44,7 @@ func (e *exam) checkMaxReceives() {
 	case count == 1:
 		finding.Reason = "Nothing is retried: one timeout, crash or deployment dead-letters a good message."
 	case count > manyReceives:
-		finding.Reason = "A bad message is received that many times before anyone hears of it."
+		finding.Reason = "A bad message is received that many times before anyone is notified."
 	default:
 		e.pass(finding.Check, "A message gets %d attempts.", count)
 		return
@@ -60,12 +60,12 @@ func (e *exam) checkRetention(dlq queueinfo.Info) {
 	}
 	finding := Finding{
 		Check: "dlq-retention", Severity: Warning,
-		Summary: fmt.Sprintf("%s keeps messages for %s, no longer than the %s of %s.", dlq.Name, have, source, e.source.Name),
-		Reason:  "A message's age runs from its first send, so one that waited long can expire as it arrives.",
+		Summary: fmt.Sprintf("%s keeps messages for %s, which is no longer than the %s retention of %s.", dlq.Name, have, source, e.source.Name),
+		Reason:  "Retention counts from when a message was first sent, so an old message can expire as soon as it is dead-lettered.",
 		Fix:     e.setup(" --dlq-retention 14d"),
 	}
 	if dlq.FIFO() {
-		finding.Reason = "Dead letters wait for a person, and so need longer than messages that wait for a worker."
+		finding.Reason = "A person has to deal with dead letters, so they need a longer retention than the source's messages."
 	}
 	if e.source.Retention == longestRetention {
 		finding.Fix = "14d is the most that SQS allows, so shorten the source's: " + e.setup(" --retention 10d")
@@ -81,7 +81,7 @@ func (e *exam) checkChain(dlq queueinfo.Info) {
 	e.add(Finding{
 		Check: "dlq-chain", Severity: Warning,
 		Summary: fmt.Sprintf("%s has a redrive policy of its own, to %s.", dlq.Name, dlq.Redrive.DLQ.Name),
-		Reason:  "Dead letters keep their receive count and each look adds to it, so listing them moves them on.",
+		Reason:  "Dead letters keep their receive count and each read adds to it, so listing them can move them on to that queue.",
 		Fix:     fmt.Sprintf(`aws sqs set-queue-attributes --queue-url %s --attributes '{"RedrivePolicy":""}' --region %s`, dlq.URL, e.aws.Region),
 	})
 }
@@ -106,20 +106,20 @@ func (e *exam) checkFIFO() {
 	e.add(Finding{
 		Check: "fifo-order", Severity: Note,
 		Summary: "Dead-lettering breaks a FIFO group's order.",
-		Reason:  "Once a message is dead-lettered those behind it run, and a redrive puts it after them.",
+		Reason:  "Once a message is dead-lettered, the later messages of its group run, and a redrive puts it after them.",
 		Fix:     "Where order must hold, have the handler refuse a message whose predecessor it has not seen.",
 	})
 	if e.NoWorker {
 		return
 	}
 	if !e.FIFOBatch {
-		e.pass("fifo-batch", "Messages are received one at a time, so only a failing one spends attempts.")
+		e.pass("fifo-batch", "Messages are received one at a time, so only a failing one uses up attempts.")
 		return
 	}
 	e.add(Finding{
 		Check: "fifo-batch", Severity: Warning,
 		Summary: "FIFO batching is on.",
-		Reason:  "Messages received behind a failing one spend their attempts with it, and can be dead-lettered untried.",
+		Reason:  "Messages received behind a failing one use up their attempts with it, and can be dead-lettered without ever running.",
 		Fix:     "Turn fifo_batch off, unless the saving in requests is worth that.",
 	})
 }
@@ -128,11 +128,11 @@ func (e *exam) checkIdempotency(dlq queueinfo.Info) {
 	switch {
 	case e.KeyRetention == 0:
 	case e.KeyRetention >= dlq.Retention:
-		e.pass("idempotency", "Keys are remembered for as long as a dead letter can wait.")
+		e.pass("idempotency", "Idempotency keys are remembered for as long as a dead letter can wait.")
 	default:
 		e.add(Finding{
 			Check: "idempotency", Severity: Warning,
-			Summary: fmt.Sprintf("Keys are remembered for %s, but dead letters wait for up to %s.", termtext.Duration(e.KeyRetention), termtext.Duration(dlq.Retention)),
+			Summary: fmt.Sprintf("Idempotency keys are remembered for %s, but dead letters wait for up to %s.", termtext.Duration(e.KeyRetention), termtext.Duration(dlq.Retention)),
 			Reason:  "A late redrive of a duplicate would do its work again.",
 			Fix:     "Set idempotency.retention to 15d.",
 		})

@@ -102,7 +102,7 @@ func (e *exam) checkSubscriptions(ctx context.Context, topic arn.ARN) {
 	switch {
 	case len(subscriptions) == 0:
 		finding.Summary = fmt.Sprintf("Topic %s has no subscription.", topic.Resource)
-		finding.Reason = "The alarm fires and nobody hears."
+		finding.Reason = "The alarm fires, but nobody is notified."
 		finding.Fix = e.apply(" --subscribe ADDRESS")
 	case len(pending) == 0 && sandboxed > 0:
 		return
@@ -127,7 +127,7 @@ func (e *exam) checkSandbox(ctx context.Context, subscriptions []subscription.Su
 	finding := Finding{
 		Check: "sms-sandbox", Severity: Warning,
 		Summary: "The account is in the SMS sandbox, so nothing reaches " + strings.Join(numbers, ", ") + ".",
-		Reason:  "There SNS texts only the numbers that have been verified.",
+		Reason:  "In the sandbox, SNS sends text messages only to verified numbers.",
 		Fix:     subscription.SandboxFix,
 	}
 	if len(numbers) == confirmed {

@@ -127,7 +127,7 @@ func (s Stack) dlqTopics() (map[string]string, error) {
 
 // TwoTopics refuses two queues that name different topics for the alarms of the dead-letter queue that they share.
 func TwoTopics(dlq, queue, otherQueue, topic, otherTopic string) error {
-	return plan.Refuse("%s and %s share the dead-letter queue %s, whose alarms cannot notify both %s and %s: give them one alarms.topic, or each its own dead-letter queue",
+	return plan.Refuse("%s and %s share the dead-letter queue %s, whose alarms cannot notify both %s and %s: give them the same alarms.topic, or separate dead-letter queues",
 		queue, otherQueue, dlq, topic, otherTopic)
 }
 

@@ -64,7 +64,7 @@ func (p *queuePlanner) planNewDLQ() {
 				return err
 			}
 			if p.account != "" && p.account != dlq.Account {
-				return &problem.Error{Hint: problem.OwnersProfile, Err: fmt.Errorf("it was made in account %s, where these credentials belong, and not in %s, so delete it", dlq.Account, p.account)}
+				return &problem.Error{Hint: problem.OwnersProfile, Err: fmt.Errorf("it was created in account %s, to which these credentials belong, instead of in %s; delete it there", dlq.Account, p.account)}
 			}
 			p.dlq = dlq.Address
 			return p.set(ctx, dlq.URL, map[string]string{attributeAllow: allowOnly(p.arnOf(p.want.source.name))})
@@ -78,7 +78,7 @@ func (p *queuePlanner) planExistingDLQ() error {
 	// A slip in --dlq would feed failures to another queue's workers.
 	linked := p.now.source != nil && p.now.source.Redrive != nil && p.now.source.Redrive.DLQ.Name == have.Name
 	if have.Redrive != nil && !linked {
-		return plan.RefuseWith(problem.OtherDLQ, "%s is a source queue, with %s as its dead-letter queue, until its redrive policy is removed", have.Name, have.Redrive.DLQ.Name)
+		return plan.RefuseWith(problem.OtherDLQ, "%s is a source queue, with %s as its dead-letter queue, and cannot be used as a dead-letter queue until its redrive policy is removed", have.Name, have.Redrive.DLQ.Name)
 	}
 	attributes, details := p.difference(p.want.dlq, have)
 	// A DLQ that takes any queue is left so: narrowing it could lock others out.
@@ -110,7 +110,7 @@ func (p *queuePlanner) planSource() {
 	want, have := p.want.source, p.now.source
 	attributes, details := p.difference(want, have)
 	if seconds(attributes[attributeRetention]) == longestRetention && !strings.HasSuffix(want.name, ".fifo") {
-		details = append(details, "no dead-letter queue can outlast that, so a message that waited long may expire as it arrives there")
+		details = append(details, "no dead-letter queue can keep messages longer than that, so an old message may expire as soon as it is dead-lettered")
 	}
 	policyDetails := p.policyDifference()
 	change := plan.Change{Action: plan.Update, Resource: "queue", Name: want.name, Details: append(details, policyDetails...)}

@@ -156,7 +156,7 @@ func (s Spec) dlqRetention(dlq *queueinfo.Info, sourceRetention time.Duration) (
 	case s.DLQRetention == 0:
 		return longestRetention, nil
 	case s.DLQRetention <= sourceRetention && s.DLQRetention < longestRetention && !s.Queue.FIFO():
-		return 0, plan.RefuseWith(problem.RaiseDLQRetention, "a dead letter could expire on arrival: the dead-letter queue would keep messages %s and its source keeps them %s",
+		return 0, plan.RefuseWith(problem.RaiseDLQRetention, "a dead letter could expire on arrival: the dead-letter queue would keep messages for %s, and its source keeps them for %s",
 			termtext.Duration(s.DLQRetention), termtext.Duration(sourceRetention))
 	}
 	return s.DLQRetention, nil

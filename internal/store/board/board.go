@@ -24,7 +24,7 @@ const (
 	parallelLoads = 16
 )
 
-var errContended = errors.New("the board kept changing under us")
+var errContended = errors.New("the update kept conflicting with other writers to the store; try again")
 
 // item is worker.Item, which cannot be named here because that package imports this one.
 type item = struct {

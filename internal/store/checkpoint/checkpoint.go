@@ -29,7 +29,7 @@ const (
 
 // ErrNotKept marks the failure of a step that did its work, but whose result
 // cannot go in a checkpoint. Unlike other permanent failures, it needs undoing.
-var ErrNotKept = errors.New("the step's result cannot be kept")
+var ErrNotKept = errors.New("the step's result cannot be saved")
 
 // Status is where a workflow stands.
 type Status string

@@ -10,13 +10,14 @@ import (
 	"testing"
 )
 
-// A web page has no flags, so what the use cases say must do without them.
-func TestUseCasesAndSetupNameNoFlag(t *testing.T) {
+// A web page and a Go program have no flags, so the errors that they show must do without them.
+func TestPackagesBelowTheFrontEndsNameNoFlag(t *testing.T) {
 	flag := regexp.MustCompile(`(^|[ ("])--[a-z]{2}`)
-	wordless := within("internal/(aws|ops|problem|setup/(plan|provision|subscription))")
-	for _, p := range goList(t, module+"internal/...") {
+	frontEnds := within("cmd", "examples", "internal/(cli|console|test)")
+	wholeCommands := within("alarms", "internal/setup/doctor", "internal/daemon/notify") // which people paste
+	for _, p := range goList(t, module+"...") {
 		name, _ := ours(p.ImportPath)
-		if !wordless(name) {
+		if frontEnds(name) || wholeCommands(name) {
 			continue
 		}
 		for _, file := range p.GoFiles {

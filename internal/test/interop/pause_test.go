@@ -29,7 +29,7 @@ func TestPauseReachesThreeProcesses(t *testing.T) {
 			})
 
 			began := time.Now()
-			if out := sh.run(0, "pause", "--queue", source.Name).output(); !strings.Contains(out, "3 of 3 workers obeyed") {
+			if out := sh.run(0, "pause", "--queue", source.Name).output(); !strings.Contains(out, "3 of 3 workers confirmed") {
 				t.Errorf("pause said: %s", out)
 			}
 			t.Logf("paused in %v", time.Since(began))

@@ -42,7 +42,7 @@ func (a agent) protectFor(ctx context.Context, minutes int) error {
 	request.Header.Set("Content-Type", "application/json")
 	response, err := a.transport.RoundTrip(request)
 	if err != nil {
-		return fmt.Errorf("the ECS agent does not answer: %w", err)
+		return fmt.Errorf("the ECS agent is not responding: %w", err)
 	}
 	defer func() { _ = response.Body.Close() }()
 
@@ -69,7 +69,7 @@ func (r refusal) Error() string { return "the ECS agent refused: " + string(r) +
 
 var remedies = map[string]string{
 	"AccessDeniedException": "; allow ecs:UpdateTaskProtection in the task's role",
-	"DEPLOYMENT_BLOCKED":    "; as many tasks are protected as the service wants, which passes once the older ones stop",
-	"RequestCanceled":       "; it got no answer from ECS's API, so check that the subnet reaches that",
+	"DEPLOYMENT_BLOCKED":    "; the service already has as many protected tasks as its desired count, which ends when the older tasks stop",
+	"RequestCanceled":       "; it got no response from the ECS API, so check that the subnet can reach that API",
 	"TASK_NOT_VALID":        "; only a task of a service can be protected",
 }

@@ -30,8 +30,8 @@ const (
 
 // Why a task takes no new job.
 const (
-	whileBlocked   = "ECS will not protect this task for now, so it takes no job that a stop could cut short"
-	whileFinishing = "the task has been protected for ecs.max_protection, so it finishes its jobs and gives a deployment its chance"
+	whileBlocked   = "ECS is refusing task protection for now, so the worker starts no new job that a stop could interrupt"
+	whileFinishing = "the task has been protected for ecs.max_protection, so it is finishing its jobs and starting no new ones, to let a deployment replace it"
 )
 
 // Protector holds scale-in protection while any handler that it wraps is running.
@@ -167,7 +167,7 @@ func (p *Protector) Release(ctx context.Context) error {
 		p.granted = now // even if the call fails, so that a failing agent cannot keep intake closed
 	}
 	if err := p.agent.protectFor(ctx, 0); err != nil {
-		return fmt.Errorf("task protection was not dropped, and will expire by itself: %w", err)
+		return fmt.Errorf("task protection could not be turned off, and will expire by itself: %w", err)
 	}
 	p.until = time.Now()
 	return nil
@@ -183,9 +183,9 @@ func (p *Protector) note(ctx context.Context, err error) {
 		return
 	}
 	if p.retryWait == 0 && ctx.Err() == nil {
-		outcome := "messages are handled all the same"
+		outcome := "messages are still being handled, without it"
 		if p.blocked && p.longestJob > 0 {
-			outcome = "the jobs in hand go on, and no new one is taken that a stop could cut short"
+			outcome = "running jobs continue, but the worker starts no new job that a stop could interrupt"
 		}
 		p.log.Warn("task protection is not working; "+outcome, "error", err)
 	}

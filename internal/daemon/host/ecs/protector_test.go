@@ -193,11 +193,11 @@ func TestAFailingAgentIsLoggedOnceAndAskedUntilItWorks(t *testing.T) {
 	for answer, want := range map[string]string{
 		`{"failure":{"Reason":"TASK_NOT_VALID"}}`:     "only a task of a service",
 		`{"error":{"Code":"AccessDeniedException"}}`:  "allow ecs:UpdateTaskProtection",
-		`{"failure":{"Reason":"DEPLOYMENT_BLOCKED"}}`: "once the older ones stop",
-		`{"error":{"Code":"RequestCanceled"}}`:        "check that the subnet reaches",
+		`{"failure":{"Reason":"DEPLOYMENT_BLOCKED"}}`: "when the older tasks stop",
+		`{"error":{"Code":"RequestCanceled"}}`:        "check that the subnet can reach",
 		`{"protection":{"ProtectionEnabled":false}}`:  "refused: HTTP 200",
 		"<html>": "refused: HTTP 200",
-		hang:     "does not answer",
+		hang:     "is not responding",
 	} {
 		taskTest(t, func(t *testing.T, k *task) {
 			k.refuse(answer)

@@ -81,7 +81,7 @@ func (w *Watcher) ask(ctx context.Context) (Notice, error) {
 	defer func() { _ = out.Content.Close() }()
 	var notice Notice
 	if err := json.NewDecoder(io.LimitReader(out.Content, maxNotice)).Decode(&notice); err != nil {
-		return Notice{}, fmt.Errorf("the answer is not a notice: %w", err)
+		return Notice{}, fmt.Errorf("the response is not a Spot interruption notice: %w", err)
 	}
 	return notice, nil
 }

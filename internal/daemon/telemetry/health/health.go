@@ -70,12 +70,12 @@ func Ask(ctx context.Context, address, path string) (Report, error) {
 	// A bare transport ignores HTTP_PROXY, which is not meant for this.
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return Report{}, &problem.Error{Hint: problem.CheckListen, Err: fmt.Errorf("no worker answers on %s (%w), so sqsward work is not running or listens elsewhere", address, err)}
+		return Report{}, &problem.Error{Hint: problem.CheckListen, Err: fmt.Errorf("no worker responds on %s (%w), so sqsward work is not running or listens elsewhere", address, err)}
 	}
 	defer func() { _ = response.Body.Close() }()
 	var report Report
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxReport)).Decode(&report); err != nil || len(report.Queues) == 0 {
-		return Report{}, &problem.Error{Hint: problem.CheckListen, Err: fmt.Errorf("what answers on %s is not sqsward work (HTTP %d)", address, response.StatusCode)}
+		return Report{}, &problem.Error{Hint: problem.CheckListen, Err: fmt.Errorf("the server on %s is not sqsward work (HTTP %d)", address, response.StatusCode)}
 	}
 	return report, nil
 }

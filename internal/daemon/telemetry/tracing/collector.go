@@ -26,7 +26,7 @@ func (o Options) collector() (*url.URL, map[string]string, error) {
 	if address == "" {
 		source, address = "OTEL_EXPORTER_OTLP_ENDPOINT", EndpointFromEnv(o.Getenv)
 		if strings.EqualFold(o.variable("PROTOCOL"), "grpc") {
-			return nil, nil, errors.New("OTEL_EXPORTER_OTLP_PROTOCOL is grpc, and spans go over HTTP: set telemetry.otlp.endpoint to the collector's HTTP port, usually 4318")
+			return nil, nil, errors.New("OTEL_EXPORTER_OTLP_PROTOCOL is grpc, but sqsward sends spans only over HTTP: set telemetry.otlp.endpoint to the collector's HTTP port, usually 4318")
 		}
 	}
 	endpoint, err := url.Parse(address)

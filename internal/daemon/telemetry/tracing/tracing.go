@@ -86,8 +86,8 @@ func (t *Tracer) Wrap(next worker.Handler) worker.Handler {
 		ctx, span := t.start(ctx, m)
 		if sender.TraceID().IsValid() && !sender.IsSampled() && !span.SpanContext().IsSampled() {
 			t.unsampled.Do(func() {
-				t.log.Info("some messages get no span, because their sender did not sample them, as Lambda does not without active tracing; "+
-					"OTEL_TRACES_SAMPLER=always_on traces them all the same", "queue", m.Queue)
+				t.log.Info("some messages get no span, because their sender did not sample them (such as Lambda without active tracing); "+
+					"set OTEL_TRACES_SAMPLER=always_on to trace them anyway", "queue", m.Queue)
 			})
 		}
 		passOn(ctx, m)
