@@ -55,9 +55,11 @@ func TestPrometheusCountsFromZeroAndLabelsNothingFromAMessage(t *testing.T) {
 
 func TestQueuesOfOneNameAreAddedUp(t *testing.T) {
 	metrics := NewPrometheus(func() []worker.Status {
-		return append(statuses(), worker.Status{Queue: "jobs", InFlight: 1, Breaker: worker.BreakerClosed})
+		other := worker.Status{Queue: "jobs", InFlight: 1, Limit: 3, Held: 2, PartitionsDown: 1, Breaker: worker.BreakerClosed}
+		return append(statuses(), other, other)
 	})
-	scrape(t, metrics, `messages_in_flight{queue="jobs"} 8`, `breaker_state{queue="jobs",state="open"} 1`)
+	scrape(t, metrics, `messages_in_flight{queue="jobs"} 9`, `breaker_state{queue="jobs",state="open"} 1`,
+		`concurrency_limit{queue="jobs"} 6`, `messages_held{queue="jobs"} 4`, `partitions_down{queue="jobs"} 2`)
 }
 
 func BenchmarkASuccess(b *testing.B) {

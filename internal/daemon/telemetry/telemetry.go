@@ -36,6 +36,9 @@ func byName(statuses []worker.Status) map[string]worker.Status {
 		if other, ok := merged[s.Queue]; ok {
 			s.Running += other.Running
 			s.InFlight += other.InFlight
+			s.Limit += other.Limit
+			s.Held += other.Held
+			s.PartitionsDown += other.PartitionsDown
 			s.WhyNotReady += other.WhyNotReady
 			if s.Breaker == worker.BreakerClosed {
 				s.Breaker = other.Breaker
