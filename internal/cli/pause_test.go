@@ -109,5 +109,6 @@ func TestPauseBeforeTheFirstWorkerHoldsButIsNoSuccess(t *testing.T) {
 			s.t.Error("a worker that started during the pause ran a message")
 		}
 		s.ok("pause", "--queue", "jobs", "--store", "sqlite:"+path).wantStdout("1 of 1 worker")
+		s.ok("status", "--queue", "jobs", "--store", "sqlite:"+path).wantStdout("sqsward resume --queue jobs --store ", path)
 	})
 }

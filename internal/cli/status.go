@@ -52,6 +52,7 @@ approximate ones, which can lag by a minute.`,
 	}
 	cmd.Flags().BoolVar(&watch, "watch", false, "Keep the view up to date until Ctrl-C. With --json, print a line at each reading.")
 	durationFlag(cmd, &interval, "interval", 2*time.Second, "Time between readings with --watch.")
+	a.bind(cmd, "store", "store.url")
 	a.addJSON(cmd)
 	return a.addScope(cmd)
 }

@@ -68,7 +68,7 @@ func (a *app) statusFacts(status ops.QueueStatus) string {
 	}
 	if fleet := status.Fleet; !unread("Workers", "board") && fleet != nil {
 		if fleet.Pause != nil {
-			fact("Paused", s.warn, "%s; end it with sqsward resume %s", describePause(fleet.Pause), selector)
+			fact("Paused", s.warn, "%s; end it with sqsward resume %s", describePause(fleet.Pause), selector+a.storeFlag())
 		}
 		if len(fleet.Workers) > 0 {
 			fact("Workers", plain, "%s", describeWorkers(fleet.Workers))
@@ -96,7 +96,7 @@ func (a *app) statusFacts(status ops.QueueStatus) string {
 		if status.Ref.DLQ != "" { // it need not be the source's own
 			selector = a.selector(ops.Ref{DLQ: status.Ref.DLQ})
 		}
-		fact("Next", plain, "sqsward dlq summary %s", selector)
+		fact("Next", plain, "sqsward dlq summary %s", selector+a.storeFlag())
 	}
 	return text.String()
 }
