@@ -19,6 +19,8 @@ import (
 // storeTimeout bounds a call to the store, without which a redrive goes on.
 const storeTimeout = 5 * time.Second
 
+const reasonAbandoned = "it was abandoned, and then cancelled"
+
 var errTakenOver = errors.New("another command has taken the redrive over")
 
 // claim keeps a redrive's state on the dead-letter queue's board. SQS knows only
@@ -146,11 +148,14 @@ func (c *claim) write(ctx context.Context) {
 }
 
 // note takes the progress, and says why the redrive must end, if it must.
-func (c *claim) note(p Progress, hold Hold, canary int) error {
+func (c *claim) note(p Progress, hold Hold, canary int, tasks *tracker) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := &c.state
 	s.ToMove, s.Moved, s.Canary, s.Succeeded, s.CameBack, s.Rate, s.Hold = p.ToMove, p.Moved, canary, p.Succeeded, p.CameBack, p.Rate, string(hold)
+	if moved, ours := tasks.moved[tasks.newest]; ours {
+		s.TaskStarted, s.BeforeTask = tasks.newest, canary+tasks.totalMoved()-moved
+	}
 	return c.ending
 }
 
@@ -179,7 +184,7 @@ func (r *Redrive) askToEnd(ctx context.Context, dlq queueinfo.Info) (running boo
 		}
 		state.Cancelled = true
 		if !running {
-			state.Ended, state.Verdict, state.Reason = true, string(Inconclusive), "it was abandoned, and then cancelled"
+			state.Ended, state.Verdict, state.Reason = true, string(Inconclusive), reasonAbandoned
 		}
 		return true
 	})
@@ -187,6 +192,24 @@ func (r *Redrive) askToEnd(ctx context.Context, dlq queueinfo.Info) (running boo
 		r.warn("the store cannot be reached, so a redrive that is paused between two move tasks cannot be cancelled: %v", err)
 	}
 	return running && err == nil
+}
+
+// countAbandoned completes the count of a redrive that was abandoned, once its task has ended.
+func (r *Redrive) countAbandoned(ctx context.Context, dlq queueinfo.Info) {
+	if state := r.latest(ctx, dlq); state == nil || state.Reason != reasonAbandoned {
+		return
+	}
+	tasks, _ := listTasks(ctx, r.client, dlq.ARN()) // failing that, its last word will do
+	if len(tasks) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	// askToEnd has warned of a store that fails.
+	_ = r.boardOf(dlq).ChangeRedrive(ctx, func(state *board.Redrive) bool {
+		state.CatchUp(tasks[0].Started, tasks[0].Moved)
+		return state.Reason == reasonAbandoned
+	})
 }
 
 // awaitEnd waits for a redrive that was asked to end, or for its silence.

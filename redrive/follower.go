@@ -173,7 +173,7 @@ func (f *follower) end(ctx context.Context, result *Result, err error) {
 	result.Messages = f.messages(result.Moved > 0 && result.Moved >= result.ToMove)
 	f.watch.Close(ctx)
 	if result.Verdict != "" {
-		_ = f.claim.note(result.Progress, "", len(f.canary)) // it is ending anyway
+		_ = f.claim.note(result.Progress, "", len(f.canary), f.tasks) // it is ending anyway
 	}
 	reason := result.Reason
 	if reason == "" && err != nil {
@@ -183,7 +183,7 @@ func (f *follower) end(ctx context.Context, result *Result, err error) {
 }
 
 func (f *follower) noteProgress() error {
-	return f.claim.note(f.progress(), Hold(f.guard.Status().Pause), len(f.canary))
+	return f.claim.note(f.progress(), Hold(f.guard.Status().Pause), len(f.canary), f.tasks)
 }
 
 func (f *follower) moved() int { return len(f.canary) + f.tasks.totalMoved() }

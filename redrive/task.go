@@ -74,6 +74,7 @@ func (r *Redrive) Cancel(ctx context.Context) (Task, error) {
 	if running && (err == nil || errors.Is(err, ErrNoTask)) {
 		err = cmp.Or(r.awaitEnd(ctx, dlq), err)
 	}
+	r.countAbandoned(ctx, dlq)
 	return task, err
 }
 

@@ -299,6 +299,31 @@ func TestKilledRedriveIsShownAsAbandonedAndCanBeContinued(t *testing.T) {
 	})
 }
 
+func TestAbandonedRedriveCountsWhatItsTaskWentOnToMove(t *testing.T) {
+	inRedriveScene(t, slowToCancel, 500, func(s *redriveScene) {
+		b := board.On(s.shareStore(), emulator.Account+"/jobs-dlq")
+		s.report(worker.Config{}, taking(0, nil))
+		running := s.start(redriveStartArgs("--rate", "2", "--canary", "5")...)
+		time.Sleep(20 * time.Second)
+		last, err := b.Redrive(s.t.Context())
+		if err != nil || last.TaskStarted.IsZero() || last.BeforeTask != 5 {
+			s.t.Fatalf("state %+v, %v", last, err)
+		}
+		// The command goes on for a minute, and then its state is put back as a kill would have left it.
+		time.Sleep(time.Minute)
+		s.ok("redrive", "cancel", "--queue", "jobs")
+		running.wait()
+		if err := b.ChangeRedrive(s.t.Context(), func(r *board.Redrive) bool { *r = *last; return true }); err != nil {
+			s.t.Fatal(err)
+		}
+		moved := fmt.Sprintf("%d of 500", 500-s.jobs.DLQ.Len())
+		s.ok("redrive", "status", "--queue", "jobs").wantStdout("abandoned, moved " + moved)
+		s.ok("status", "--queue", "jobs").wantStdout("abandoned, moved " + moved)
+		s.ok("redrive", "cancel", "--queue", "jobs").wantStdout(moved + " moved")
+		s.ok("status", "--queue", "jobs").wantStdout("inconclusive, moved " + moved)
+	})
+}
+
 func TestCopiesThatAFIFOQueueDropsAreNotCalledConsumed(t *testing.T) {
 	for _, reporting := range []bool{false, true} {
 		t.Run(fmt.Sprint("reporting ", reporting), func(t *testing.T) {

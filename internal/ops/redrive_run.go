@@ -84,11 +84,16 @@ func (r *Redrive) CancelActive(ctx context.Context) (Cancelled, error) {
 	return result, err
 }
 
-// Latest is Ops.LatestRedrive, with a store that fails as a warning.
+// Latest gives nil if the store knows of no redrive. A store that fails is a warning.
 func (r *Redrive) Latest(ctx context.Context) *RedriveState {
 	latest, err := r.ops.redriveOf(ctx, r.dlq.Address)
 	if err != nil {
 		r.hooks.warnf("the store cannot be read, so a redrive that is paused between two move tasks would not be shown: %v", err)
+	}
+	if latest != nil && latest.State == RedriveAbandoned {
+		if tasks, _ := r.Tasks(ctx); len(tasks) > 0 { // its callers list them too, and report a failure
+			latest.catchUp(&tasks[0])
+		}
 	}
 	return latest
 }

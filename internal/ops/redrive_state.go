@@ -36,15 +36,14 @@ func (r *RedriveState) Covers(task *redrive.Task) bool {
 	return !later && task.FailureReason == "" && (r.State == RedriveAbandoned || (r.Verdict != "" && !task.Active()))
 }
 
-// LatestRedrive gives nil if the store knows of none.
-func (o *Ops) LatestRedrive(ctx context.Context) (*RedriveState, error) {
-	queue, err := o.oneDLQ(ctx)
-	if err != nil {
-		return nil, err
+// catchUp counts what an abandoned redrive's task has gone on to move. Either may be nil.
+func (r *RedriveState) catchUp(task *redrive.Task) {
+	if r != nil && task != nil && r.State == RedriveAbandoned {
+		r.CatchUp(task.Started, task.Moved)
 	}
-	return o.redriveOf(ctx, queue.Address)
 }
 
+// redriveOf gives nil if the store knows of none.
 func (o *Ops) redriveOf(ctx context.Context, dlq queueinfo.Address) (*RedriveState, error) {
 	b := o.boardOf(ctx, dlq)
 	if b == nil {

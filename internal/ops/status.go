@@ -137,6 +137,7 @@ func (o *Ops) readBoards(ctx context.Context, s *QueueStatus) {
 	}
 	if s.DLQ != nil && err == nil {
 		s.Redrive, err = o.redriveOf(ctx, target.AddressOf(s.DLQ.ARN))
+		s.Redrive.catchUp(s.MoveTask)
 	}
 	s.noteUnread("board", err)
 }

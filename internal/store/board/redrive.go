@@ -32,6 +32,10 @@ type Redrive struct {
 	Rate      int    `json:"rate"`
 	Hold      string `json:"hold,omitempty"`
 
+	// TaskStarted is the start of its latest task, as SQS gives it, and BeforeTask is what had moved by then.
+	TaskStarted time.Time `json:"task_started,omitzero"`
+	BeforeTask  int       `json:"before_task,omitempty"`
+
 	Cancelled bool   `json:"cancelled,omitempty"` // another command has asked it to end
 	Ended     bool   `json:"ended,omitempty"`
 	Verdict   string `json:"verdict,omitempty"`
@@ -41,6 +45,18 @@ type Redrive struct {
 // Running reports whether a process is guarding the redrive. It may be called on nil.
 func (r *Redrive) Running(now time.Time) bool {
 	return r != nil && r.ID != "" && !r.Ended && now.Sub(r.At) < AbandonedAfter
+}
+
+// CatchUp counts what the queue's latest task has moved since the redrive's last
+// word, if the task is the redrive's. A task goes on after its command has died.
+func (r *Redrive) CatchUp(taskStarted time.Time, taskMoved int) {
+	// The command may have died between starting a task and writing of it.
+	if taskStarted.After(r.TaskStarted) && taskStarted.After(r.Started) && taskStarted.Before(r.At.Add(AbandonedAfter)) {
+		r.TaskStarted, r.BeforeTask = taskStarted, r.Moved
+	}
+	if taskStarted.Equal(r.TaskStarted) {
+		r.Moved = max(r.Moved, r.BeforeTask+taskMoved)
+	}
 }
 
 // Redrive reads the latest redrive, which is nil if there has been none.
