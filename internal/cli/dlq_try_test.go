@@ -33,6 +33,7 @@ func TestTryRunsOneDeadLetterAsAWorkerWouldAndChangesNothing(t *testing.T) {
 		s.run("dlq", "try", "--cause", "exit-2", "--", "cat").wantCode(exitTrouble).wantStdout("the handler was not called", "no-idempotency-key")
 		s.run("dlq", "try", id).wantCode(exitUsage).wantStderr("--http URL or -- COMMAND")
 		s.run("dlq", "try", "absent", "--", "cat").wantCode(exitFailed).wantStderr("no such dead letter")
+		s.run("dlq", "try", "--cause", "absent", "--", "cat").wantCode(exitFailed).wantStderr("none is selected")
 		s.wantGroups(map[string]int{"exit-1": 1, "exit-2": 1})
 		s.wantBodies(s.jobs)
 	})

@@ -4,10 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/worker"
 	"github.com/sqsward/sqsward/worker/store/sqlite"
@@ -110,5 +112,13 @@ func TestPauseBeforeTheFirstWorkerHoldsButIsNoSuccess(t *testing.T) {
 		}
 		s.ok("pause", "--queue", "jobs", "--store", "sqlite:"+path).wantStdout("1 of 1 worker")
 		s.ok("status", "--queue", "jobs", "--store", "sqlite:"+path).wantStdout("sqsward resume --queue jobs --store ", path)
+	})
+}
+
+func TestPauseOffersOnlyTheQueuesThatHaveWorkers(t *testing.T) {
+	inEmptyAccount(t, "queues: [jobs, mail]\ndlqs: [fn-dlq]", func(t *testing.T, _ *emulatortest.Env, sh *shell) {
+		if hint := sh.run("pause", "--store", "sqlite:"+filepath.Join(sh.dir, "store.db")).wantCode(exitUsage).wantStderr("jobs, mail").stderr; strings.Contains(hint, "fn-dlq") {
+			t.Errorf("a queue that cannot be paused is offered: %s", hint)
+		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	smithytime "github.com/aws/smithy-go/time"
 
+	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/problem"
@@ -125,7 +126,7 @@ func (o *Ops) pausable(ctx context.Context) (t *target.Queue, source queueinfo.I
 	if err := o.records.needStore("a pause"); err != nil {
 		return nil, source, err
 	}
-	if t, err = o.finder.One(ctx); err != nil {
+	if t, err = o.with(func(cfg *config.Config) { cfg.DLQs = nil }).finder.One(ctx); err != nil { // no worker consumes those
 		return nil, source, err
 	}
 	if source, err = t.Source(ctx); err != nil {

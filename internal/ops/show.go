@@ -33,6 +33,9 @@ func (o *Ops) Show(ctx context.Context, r Reading, h Hooks) (*Shown, error) {
 		workflows *dlq.Workflows
 	)
 	missing := errors.New("no such dead letter; a replay, an import or a redrive gives a message a new id")
+	if len(t.selection.IDs) == 0 {
+		missing = errors.New("no dead letter was found: the queue is empty, or none is selected")
+	}
 	err = t.eachDLQ(ctx, func(queue deadLetters) error {
 		if found != nil {
 			return nil
