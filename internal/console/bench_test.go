@@ -64,6 +64,7 @@ func BenchmarkLargeSnapshot(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "store.db")
 	r := newRig(b, "sqlite:"+path, Options{})
 	id := fillLarge(b, r, path)
+	defer collectSooner()()
 	snapshot := r.snapshots.get(r.read())
 	if snapshot == nil || snapshot.Len() != largeSnapshot || snapshot.Page(0, 1)[0].Record == nil {
 		b.Fatal("the snapshot is not whole")

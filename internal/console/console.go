@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -153,9 +155,20 @@ func (c *Console) Close() {
 	c.running.Wait()
 }
 
+// collectSooner keeps garbage to a third of what the snapshots take. By default Go
+// lets it grow as large as they are, which one jq search is enough for.
+func collectSooner() (restore func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(30)
+	return func() { debug.SetGCPercent(before) }
+}
+
 // Serve answers on listener until ctx ends, and then closes the
 // console. It tells note of each job that this cuts short.
 func (c *Console) Serve(ctx context.Context, listener net.Listener, note func(format string, args ...any)) error {
+	defer collectSooner()()
 	server := &http.Server{Handler: c, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // Serve reports the outcome
 	err := server.Serve(listener)
