@@ -106,7 +106,7 @@ func moved(verb string, previewed int, result dlq.Outcome, view dlq.View, err er
 	if result.Done < previewed {
 		o.Tone, o.Headline = "warn", fmt.Sprintf("%s %s of %s", verb, termtext.Count(result.Done), termtext.Plural(previewed, "message"))
 	}
-	for _, f := range []figure{{"Left in the queue", result.Left()}, {"Not deleted", result.Undeleted}, {"Not found", previewed - result.Selected}, {"Perhaps sent twice", result.MaybeDuplicated}} {
+	for _, f := range []figure{{"Still dead letters", result.Left()}, {"Not deleted", result.Undeleted}, {"Not found", previewed - result.Selected}, {"Perhaps sent twice", result.MaybeDuplicated}} {
 		if f.Count > 0 {
 			o.Figures = append(o.Figures, f)
 		}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -135,6 +136,41 @@ func TestAnInterruptedDiscardAndAnInterruptedUndoLeaveEachMessageOnce(t *testing
 		page = undo(page, fmt.Sprintf("Restore %d messages", missing), fmt.Sprintf("%d messages that an earlier undo has restored", gone-missing))
 		if after := r.jobs.DLQ.Bodies(); !slices.Equal(slices.Sorted(slices.Values(after)), slices.Sorted(slices.Values(before))) || strings.Contains(page, "Undo…") {
 			r.Errorf("the queue holds %q, and the page is %s", after, page)
+		}
+	})
+}
+
+func TestAFIFOQueueIsRedrivenWithACanaryAndARamp(t *testing.T) {
+	withRig(t, Options{}, func(r *rig) {
+		q := r.emu.Queue("pay.fifo", emulatortest.QueueOptions{MaxReceives: 3})
+		q.DeadLetterN(300, "a", "b")
+		before := q.DLQ.Bodies()
+		time.Sleep(rediscoverAfter + time.Minute)
+		ctx, stop := context.WithCancel(r.Context())
+		client, consumed := sqs.NewFromConfig(r.emu.AWSConfig()), make(chan []string)
+		go func() {
+			var bodies []string
+			for {
+				got, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &q.URL, WaitTimeSeconds: 5})
+				if err != nil {
+					consumed <- bodies
+					return
+				}
+				for _, m := range got.Messages {
+					bodies = append(bodies, *m.Body)
+					_, _ = client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &q.URL, ReceiptHandle: m.ReceiptHandle}) // a failure shows as a repeat
+				}
+			}
+		}()
+		preview, page := r.open("/queues/pay.fifo/redrive/check", url.Values{"canary": {"4"}, "rate": {"1"}, "max-rate": {"8"}})
+		r.see(page, "4 messages first", "doubling up to 8", "--rate 1 --canary 4 --ramp --max-rate 8")
+		_, form := r.open(regexp.MustCompile(`href="([^"]*)">Back<`).FindStringSubmatch(page)[1], nil)
+		r.see(form, `name="canary" min="0" value="4"`, `value="8" placeholder="no ramp"`)
+		_, page = r.open(preview+"/confirm", url.Values{})
+		stop()
+		r.see(page, "Healthy: 300 of 300 messages moved")
+		if bodies := <-consumed; !slices.Equal(sorted(bodies), sorted(before)) || !regexp.MustCompile(`>[248] a second`).MatchString(page) {
+			r.Errorf("the consumer got %q, and the page is %s", bodies, page)
 		}
 	})
 }

@@ -14,7 +14,7 @@ import (
 // longestCommand is what every shell takes. It has room for about 200 ids.
 const longestCommand = 8000
 
-// command is a command line in the making.
+// command is a command line in the making. Each flag and its value are one part.
 type command []string
 
 func (c *Console) command(name string, ref ops.Ref) command {
@@ -29,7 +29,7 @@ func (c command) flag(name string, value any) command {
 	case true:
 		return append(c, "--"+name)
 	}
-	return append(c, "--"+name, termtext.ShellWord(fmt.Sprint(value)))
+	return append(c, "--"+name+" "+termtext.ShellWord(fmt.Sprint(value)))
 }
 
 func (c command) String() string { return strings.Join(c, " ") }

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -164,6 +165,10 @@ func TestTheCommandsOfAPauseAResumeAndACancelRun(t *testing.T) {
 		r.paste(pause)
 		_, page := r.open("/queues/jobs", nil)
 		r.see(page, "<b>Paused</b>", "it's late")
+		r.jobs.DeadLetterN(2)
+		time.Sleep(time.Minute)
+		_, page = r.open(r.preview(r.read(), "replay", ""), nil)
+		r.see(page, "The workers of jobs are paused")
 		r.paste(resume)
 		if _, page = r.open("/queues/jobs", nil); strings.Contains(page, "<b>Paused</b>") {
 			t.Error("the queue is still paused")

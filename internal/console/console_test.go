@@ -75,7 +75,7 @@ func (r *rig) open(address string, form url.Values) (string, string) {
 		response := r.send(address, form)
 		switch page := response.Body.String(); {
 		case response.Code == http.StatusSeeOther:
-			address = response.Header().Get("Location")
+			address, _, _ = strings.Cut(response.Header().Get("Location"), "#")
 		case strings.Contains(page, "data-busy"):
 			time.Sleep(time.Second)
 		default:

@@ -128,6 +128,9 @@ func (c *Console) revisePreview(r *request) error {
 	p := *last
 	p.Err = c.revise(r, &p)
 	p.Warnings = r.page.Warnings
+	if p.Action == "edit" && p.Err == nil {
+		return r.redirect(c.keepPreview(&p) + "#changes")
+	}
 	return r.redirect(c.keepPreview(&p))
 }
 

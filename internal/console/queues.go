@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/doctor"
@@ -114,6 +115,19 @@ func (c *Console) queue(r *request) error {
 		p.Fleet, p.FleetErr = c.ops.On(q.Ref).Fleet(r.Context())
 	}
 	return r.render("queue", q.Name, p)
+}
+
+// AlarmsFiringFirst keeps their order otherwise.
+func (q *queueView) AlarmsFiringFirst() []alarms.Alarm {
+	var firing, others []alarms.Alarm
+	for _, alarm := range q.Alarms {
+		if alarm.Firing() {
+			firing = append(firing, alarm)
+		} else {
+			others = append(others, alarm)
+		}
+	}
+	return append(firing, others...)
 }
 
 // checkup is one run of the doctor, which makes too many calls to run for every refresh.

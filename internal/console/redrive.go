@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ var holds = map[redrive.Hold]dlq.Stage{
 	redrive.HoldOverrun:     "paused until the counts have settled",
 	redrive.HoldBacklog:     "paused until the backlog has halved",
 	redrive.HoldRamp:        "speeding up",
-	redrive.HoldSettling:    "all have moved; waiting for the last outcomes",
+	redrive.HoldSettling:    "all have moved; waiting for the last outcomes, which can take a minute or more",
 	redrive.HoldMarking:     "reading the dead letters, so that workers can report on each",
 	redrive.HoldCauses:      "reading the messages that came back",
 	redrive.HoldInterrupted: "cancelling the task, which takes SQS a few seconds",
@@ -32,6 +33,7 @@ type redrivePage struct {
 	Job    *job              // this console's latest, if no other process has made one since
 	Latest *ops.RedriveState // of any process
 	Task   *redrive.Task     // an active one that nothing guards
+	Form   url.Values        // what to fill the form with
 }
 
 func (c *Console) redrive(r *request) error {
@@ -42,7 +44,10 @@ func (c *Console) redrive(r *request) error {
 	if running := c.jobs.latest(func(j *job) bool { return j.Kind == "redrive" && j.holds(q) }); running != nil {
 		return r.redirect(c.link(running.Path()))
 	}
-	var p redrivePage
+	p := redrivePage{Form: r.URL.Query()}
+	if !p.Form.Has("rate") {
+		p.Form = url.Values{"canary": {"10"}, "rate": {"10"}}
+	}
 	moves, err := c.ops.On(q.Ref).Redrive(r.Context(), ops.RedriveRequest{DryRun: true}, r.hooks(), nil)
 	if err != nil {
 		return err
@@ -76,7 +81,7 @@ func (c *Console) checkRedrive(r *request) error {
 	if err := cmp.Or(rateErr, rampErr, canaryErr); err != nil {
 		return err
 	}
-	p := &preview{Action: "redrive", queue: q, Back: c.link(q.Path() + "/redrive")}
+	p := &preview{Action: "redrive", queue: q, Back: c.link(q.Path()+"/redrive") + "?" + r.PostForm.Encode()}
 	p.Redrive = ops.RedriveRequest{Config: cfg, To: strings.TrimSpace(r.PostFormValue("to")), Guarded: true, DryRun: true}
 	j := &job{Kind: "check", Title: "Check a redrive of " + q.DLQName, exclusive: true}
 	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
@@ -130,8 +135,10 @@ func (j *job) hear(e redrive.Event) {
 // Moves is the chart of a redrive. Only workers' reports can say what succeeded.
 func (s jobState) Moves() chart {
 	lines := [3]line{{Name: "Moved", Class: "waiting"}, {}, {Name: "Came back", Class: "dead"}}
-	if s.Redrive.Basis == redrive.BasisOutcomes || s.Redrive.Succeeded > 0 {
+	if s.Redrive.Basis == redrive.BasisOutcomes {
 		lines[1] = line{Name: "Succeeded", Class: "succeeded"}
+	} else if s.Redrive.Succeeded > 0 {
+		lines[1] = line{Name: "Known to have succeeded", Class: "succeeded"}
 	}
 	return lineChart(s.moves, 0, s.Redrive.ToMove, lines)
 }

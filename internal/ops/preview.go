@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/archive"
@@ -96,7 +95,7 @@ func (p *Preview) reading() (Reading, error) {
 }
 
 func (p *Preview) describe() string {
-	return fmt.Sprintf("%s (%s as read at %s)", cmp.Or(p.words, "all"), termtext.Plural(p.Len(), "message"), p.Time.Format(time.RFC3339))
+	return fmt.Sprintf("%s (%s as read at %s)", cmp.Or(p.words, "all"), termtext.Plural(p.Len(), "message"), p.Time.Format("Jan 2 15:04:05 MST"))
 }
 
 // ReplayPreviewed is Replay for the letters and the edit of a preview, which take

@@ -124,6 +124,9 @@ func (s *Snapshot) Len() int { return len(s.letters) }
 // each further reading brings its messages nearer.
 func (s *Snapshot) Chained() bool { return s.queue.Redrive != nil }
 
+// FIFO reports whether the queue is one.
+func (s *Snapshot) FIFO() bool { return s.queue.FIFO() }
+
 // Memory is about how many bytes the letters take.
 func (s *Snapshot) Memory() (size int) {
 	for _, k := range s.letters {

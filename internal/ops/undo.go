@@ -191,7 +191,7 @@ func (o *Ops) UndoDiscard(ctx context.Context, u *Undo, reason string, h Hooks) 
 	wanted := setOf(slices.DeleteFunc(slices.Clone(u.IDs), func(id string) bool { return restored[id] }))
 	result.To, result.Selected = queue.Name, len(wanted)
 	if len(wanted) > 0 {
-		record := o.newRecording(h, queue.via, history.Entry{Kind: history.Import, Queue: queue.Name, Reason: reason, File: u.File})
+		record := o.newRecording(h, queue.via, history.Entry{Kind: history.Import, Queue: queue.Name, Reason: reason, Selection: "the undo of a discard", File: u.File})
 		record.concern(queue.Address)
 		record.begin(ctx)
 		var copies []dlq.Copy

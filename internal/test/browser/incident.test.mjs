@@ -72,6 +72,7 @@ test("an incident is found, understood and cleared", async () => {
   await editor.fill((await editor.inputValue()).replace('"UK"', '"GB"'));
   await click(page, "Preview the edit");
   assert.deepEqual(await page.locator(".removed, .added").allTextContents(), ['-  "country": "UK",', '+  "country": "GB",']);
+  assert.ok(await page.locator(".added").evaluate((line) => line.getBoundingClientRect().bottom < innerHeight), "the change is in view");
   await inspect(page, "edit-one");
   await confirm("UK is GB", "Edit and replay 1 message");
   await see(page, "Replayed 1 message");
@@ -103,6 +104,8 @@ test("an incident is found, understood and cleared", async () => {
   await see(page, "Discarded 12 messages");
   await inspect(page, "discarded");
   await click(page, "Undo…");
+  await see(page, "The archive is kept");
+  await inspect(page, "undo");
   await confirm("to be sure", "Restore 12 messages");
   await see(page, "Restored 12 messages");
   await click(page, "Read the dead letters again");
@@ -120,6 +123,7 @@ test("an incident is found, understood and cleared", async () => {
   await tab("Redrive");
   await inspect(page, "redrive");
   await page.getByLabel("Per second").fill("25");
+  await page.getByLabel("Ramp up to").fill("100");
   await click(page, "Run the checks…");
   await see(page, "Moving takes");
   await inspect(page, "redrive-checks");
