@@ -57,7 +57,7 @@ func (v *redriveView) showPlan(plan redrive.Plan) {
 	if plan.MaxRate > plan.Rate {
 		rate += fmt.Sprintf(", doubling up to %d while healthy", plan.MaxRate)
 	}
-	consumer := "with nothing waiting or in flight, so it is not known whether a consumer is running"
+	consumer := "which is empty, so it is not known whether a consumer is running"
 	if plan.Backlog+plan.InFlight > 0 {
 		consumer = fmt.Sprintf("with %s waiting and %s being consumed", termtext.Count(plan.Backlog), termtext.Count(plan.InFlight))
 	}
