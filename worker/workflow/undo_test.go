@@ -214,3 +214,26 @@ func TestDropDeletesOnlyWhatWasFullyUndone(t *testing.T) {
 		})
 	}
 }
+
+type statusError int
+
+func (statusError) Error() string         { return "the call failed" }
+func (e statusError) HTTPStatusCode() int { return int(e) }
+
+func TestExpiredTokenUndoesNothingEvenIfErrorsArePermanentByDefault(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.config.DefaultClass = worker.ClassPermanent
+		r.fail("b", statusError(401))
+		r.deliver(body)
+		r.wantCalls("a b")
+		r.wantEnd("running: done failed pending", 1)
+	})
+}
+
+func TestPanicInOnEventStopsNoWorkflow(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.config.OnEvent = func(worker.Event) { panic("listener") }
+		r.deliver(body)
+		r.wantEnd("done: done done done", 0)
+	})
+}
