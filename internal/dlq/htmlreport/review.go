@@ -113,6 +113,9 @@ func (r *Review) Add(dlq string, depth int, failures map[string]map[string]int, 
 }
 
 func (t *Totals) add(e history.Entry) {
+	if e.Kind == history.Redrive && e.Outcome == history.Unfinished {
+		return // a command that takes its task over counts the same messages again
+	}
 	switch e.Kind {
 	case history.Replay, history.Redrive:
 		t.SentBack, t.Succeeded, t.FailedAgain = t.SentBack+e.Done, t.Succeeded+e.Succeeded, t.FailedAgain+e.Failed
