@@ -46,8 +46,8 @@ type delivery struct {
 	stuckSteps    []string  // reported on this receive
 	postponements int
 	refusals      int
-	strikes       int     // refusals that the load does not explain
-	evidence      float64 // against it, from those
+	strikes       int     // refusals with no success since the one before
+	evidence      float64 // against it, from refusals that the load does not explain
 	proof         float64 // the part of that which a crowded downstream cannot explain
 	sharesBlame   bool    // its evidence is from calls that were refused as a whole
 	runsAlone     bool    // it may crash the process

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -14,8 +15,9 @@ const (
 	// heldVisibility saves heartbeats on queues with a short visibility timeout.
 	heldVisibility = 30 * time.Second
 
-	// A refused message rests for firstRest, and 1.6 times as long after each
-	// further refusal that the load does not explain.
+	// A refused message rests for firstRest, and 1.6 times as long for each strike
+	// and each point of evidence. Where a rate limit refuses most calls, bad luck
+	// adds little to either, and so leaves no message waiting long.
 	firstRest   = 100 * time.Millisecond
 	longestRest = 30 * time.Second
 
@@ -40,6 +42,7 @@ const (
 
 // hold keeps a message that was refused, or that failed during an outage.
 func (e *engine) hold(d *delivery, a *attempt, atLimit bool) {
+	nothingTaken := d.failure != nil && !d.lane.SucceededSince(d.failure.at)
 	if d.failure == nil {
 		// The time that a long job ran is no part of its hold.
 		d.since = e.now
@@ -57,8 +60,10 @@ func (e *engine) hold(d *delivery, a *attempt, atLimit bool) {
 	case atLimit && d.evidence < lanes.SomeEvidence:
 		e.rest(d, a.RetryAfter) // the limit paces the next try
 	default:
-		e.rest(d, max(a.RetryAfter, restAfter(d.strikes)))
-		d.strikes++
+		if nothingTaken {
+			d.strikes++
+		}
+		e.rest(d, max(a.RetryAfter, restAfter(float64(d.strikes)+d.evidence)))
 	}
 }
 
@@ -72,11 +77,8 @@ func (e *engine) addEvidence(d *delivery, evidence float64) {
 	d.proof += evidence
 }
 
-func restAfter(strikes int) time.Duration {
-	delay := firstRest
-	for ; strikes > 0 && delay < longestRest; strikes-- {
-		delay = min(delay*8/5, longestRest)
-	}
+func restAfter(strikes float64) time.Duration {
+	delay := time.Duration(min(float64(firstRest)*math.Pow(1.6, strikes), float64(longestRest)))
 	return delay - rand.N(delay/4)
 }
 

@@ -32,7 +32,7 @@ const (
 )
 
 var (
-	errContended   = errors.New("the item kept changing under us")
+	errContended   = errors.New("other workers kept changing the same item in the store")
 	errStoreBehind = errors.New("too many records are waiting to be written")
 )
 

@@ -152,7 +152,7 @@ func TestCallsPerMinuteLimitDeadLettersNothing(t *testing.T) {
 					return toil(ctx, c.takes)
 				}})
 				ideal := time.Duration(c.jobs) * time.Minute / time.Duration(c.perMinute)
-				r.awaitEmpty(ideal * 5 / 4)
+				r.awaitEmpty(ideal * 11 / 10)
 				t.Logf("%.2f of the rate, %d calls, %d outages", float64(ideal)/float64(r.elapsed()), r.totalRuns(), len(r.eventsOf(worker.EventBreakerOpened)))
 				want(t, "dead letters", r.DLQ.Len(), 0)
 			})
