@@ -80,6 +80,29 @@ func TestOnlyAQueuesOwnArchivesGoBackToIt(t *testing.T) {
 	})
 }
 
+func discardAll(t *testing.T, o *Ops) (Discarded, error) {
+	t.Helper()
+	s, err := o.Snapshot(t.Context(), Reading{}, Hooks{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return o.DiscardPreviewed(t.Context(), previewOf(t, o, s, Selection{}, Edit{}), "", Hooks{})
+}
+
+func afterOneDelete(fault emulator.Fault) func(emulator.Call) emulator.Fault {
+	deletes := 0
+	return func(call emulator.Call) emulator.Fault {
+		if call.Operation != "DeleteMessageBatch" {
+			return emulator.Fault{}
+		}
+		deletes++
+		if deletes == 1 {
+			return emulator.Fault{}
+		}
+		return fault
+	}
+}
+
 func TestUndoingADiscardThatDidNotFinishMakesNoDuplicate(t *testing.T) {
 	for name, c := range map[string]struct {
 		queue     string
@@ -101,30 +124,14 @@ func TestUndoingADiscardThatDidNotFinishMakesNoDuplicate(t *testing.T) {
 				}
 				q.DeadLetterN(60, "a", "b", "c")
 				bodies := q.DLQ.Bodies()
-				discardAll := func() (Discarded, error) {
-					s, err := o.Snapshot(t.Context(), Reading{}, Hooks{})
-					if err != nil {
-						t.Fatal(err)
-					}
-					return o.DiscardPreviewed(t.Context(), previewOf(t, o, s, Selection{}, Edit{}), "", Hooks{})
-				}
-				deletes := 0
-				env.SetFaults(func(call emulator.Call) emulator.Fault {
-					if call.Operation == "DeleteMessageBatch" {
-						deletes++
-					}
-					if call.Operation == "DeleteMessageBatch" && deletes > 1 {
-						return c.fault
-					}
-					return emulator.Fault{}
-				})
-				first, err := discardAll()
+				env.SetFaults(afterOneDelete(c.fault))
+				first, err := discardAll(t, o)
 				if err == nil || first.Done != 10 {
 					t.Fatalf("got %+v, %v", first, err)
 				}
 				env.SetFaults(nil)
 				if c.runsAgain {
-					second, err := discardAll()
+					second, err := discardAll(t, o)
 					if err != nil || undo(t, o, second.File).Done != 50 {
 						t.Fatalf("got %+v, %v", second, err)
 					}

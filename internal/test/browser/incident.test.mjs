@@ -72,6 +72,7 @@ test("an incident is found, understood and cleared", async () => {
   await editor.fill((await editor.inputValue()).replace('"UK"', '"GB"'));
   await click(page, "Preview the edit");
   assert.deepEqual(await page.locator(".removed, .added").allTextContents(), ['-  "country": "UK",', '+  "country": "GB",']);
+  await page.waitForLoadState();
   assert.ok(await page.locator(".added").evaluate((line) => line.getBoundingClientRect().bottom < innerHeight), "the change is in view");
   await inspect(page, "edit-one");
   await confirm("UK is GB", "Edit and replay 1 message");
