@@ -56,6 +56,7 @@ func TestPauseStopsAFleetAndResumeRestartsIt(t *testing.T) {
 		s.ok("status", "--all", "--json").wantStdout(`"paused": true`)
 		s.jobs.DeadLetterN(1)
 		s.redrive("--dry-run").wantStderr("are paused")
+		s.replay("--canary", "1").wantCode(exitTrouble).wantStderr("are paused", "still in jobs-dlq")
 
 		began = time.Now()
 		s.ok("resume", "--queue", "jobs").wantStdout("4 of 4 workers confirmed")
@@ -120,5 +121,13 @@ func TestPauseOffersOnlyTheQueuesThatHaveWorkers(t *testing.T) {
 		if hint := sh.run("pause", "--store", "sqlite:"+filepath.Join(sh.dir, "store.db")).wantCode(exitUsage).wantStderr("jobs, mail").stderr; strings.Contains(hint, "fn-dlq") {
 			t.Errorf("a queue that cannot be paused is offered: %s", hint)
 		}
+	})
+}
+
+func TestReplayToAPausedQueueSaysSo(t *testing.T) {
+	inRedriveScene(t, emulator.Options{}, 2, func(s *redriveScene) {
+		s.report(worker.Config{Store: s.shareStore()}, taking(0, nil))
+		s.ok("pause", "--queue", "jobs")
+		s.replay().wantCode(0).wantStdout("Replayed 2").wantStderr("are paused", "sqsward resume")
 	})
 }

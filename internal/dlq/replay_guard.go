@@ -133,7 +133,11 @@ func (g *replayGuard) begin(ctx context.Context, letters iter.Seq2[Outgoing, err
 			g.destinations[p.To.URL] = depth.InFlight + depth.Delayed
 		}
 		if g.records.store != nil && !g.records.down.Load() {
-			boards = append(boards, board.On(g.records.store, address.KeyPrefix()))
+			b := board.On(g.records.store, address.KeyPrefix())
+			if err := g.checkPause(ctx, b, address.Name); err != nil {
+				return err
+			}
+			boards = append(boards, b)
 		}
 	}
 	watch, err := evidence.Open(ctx, boards...)
@@ -145,6 +149,19 @@ func (g *replayGuard) begin(ctx context.Context, letters iter.Seq2[Outgoing, err
 	}
 	g.progress.report(Joining, 0, 1)
 	return watch.AwaitWorkers(ctx)
+}
+
+// checkPause sends no canary where nobody would handle it.
+func (g *replayGuard) checkPause(ctx context.Context, b *board.Board, queue string) error {
+	orders, _ := b.Orders(ctx) // a store that fails is reported when the workers are asked to report
+	switch {
+	case orders.Pause == nil:
+	case g.Canary > 0:
+		return stopError{"the workers of " + queue + " are paused, so a canary would not be handled before sqsward resume"}
+	default:
+		g.warnings = append(g.warnings, "the workers of "+queue+" are paused, so nothing will be handled before sqsward resume")
+	}
+	return nil
 }
 
 // depthOf is zero for a queue that the caller may only send to.
