@@ -57,7 +57,7 @@ func (e *engine) hold(d *delivery, a *attempt, atLimit bool) {
 	switch {
 	case e.lanes.Down(d.lane):
 		e.hand.move(d, held)
-	case atLimit && d.evidence < lanes.SomeEvidence:
+	case atLimit && d.evidence < lanes.SlightEvidence:
 		e.rest(d, a.RetryAfter) // the limit paces the next try
 	default:
 		if nothingTaken {

@@ -89,7 +89,7 @@ func TestRefusedTenantWithNoKeyIsNotDeadLettered(t *testing.T) {
 		r.sendTenants(2000, false)
 		var others atomic.Int64
 		r.start(worker.Config{Concurrency: 20, Handler: r.tenantOutUntil(20*time.Second, errRefused, &others)})
-		r.await(20*time.Second, "the others done", func() bool { return others.Load() == 1600 })
+		r.await(5*time.Second, "the others done", func() bool { return others.Load() == 1600 })
 		t.Logf("the others are done after %v", r.elapsed())
 		r.awaitEmpty(time.Minute)
 		t.Logf("all are done after %v, with %d failed calls", r.elapsed(), r.totalRuns()-2000)

@@ -98,7 +98,7 @@ func TestFleetSharesALimitedHandler(t *testing.T) {
 		store         bool
 	}{{1, 60, false}, {4, 60, false}, {4, 60, true}, {4, 200, false}, {4, 200, true}} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
-			withRig(t, fewHeartbeats, func(_ *testing.T, r *rig) {
+			withRig(t, fewHeartbeats, func(t *testing.T, r *rig) {
 				r.SendN(c.jobs)
 				a := newAPI(3, time.Minute)
 				config := worker.Config{Handler: a.handle}
@@ -109,6 +109,7 @@ func TestFleetSharesALimitedHandler(t *testing.T) {
 					r.start(config)
 				}
 				r.wantShare(a, c.jobs, 0.8)
+				wantAtMost(t, "calls", r.totalRuns(), 30*c.jobs)
 			})
 		})
 	}

@@ -10,10 +10,15 @@ import (
 // Evidence against a message is the sum, over its refusals, of the chance that
 // another message would have been taken. A good one reaches n about once in e^n.
 const (
-	// SomeEvidence is where its refusals stop lowering a limit, unless another
-	// with as much against it has succeeded within lateSuccessMemory.
-	SomeEvidence      = 1.5
+	// SlightEvidence is where its refusals stop lowering a limit, unless another
+	// with as much against it has succeeded lately. Otherwise the second tries of
+	// a sick tenant with no key would keep the limit at its floor.
+	SlightEvidence = 0.5
+	// "Lately" is the longer of a time and a number of handler times.
 	lateSuccessMemory = time.Minute
+	lateSuccessCalls  = 10
+	// SomeEvidence is where it is no longer taken to be only throttled.
+	SomeEvidence = 1.5
 	// strongEvidence singles a message out.
 	strongEvidence = 10
 )
@@ -68,7 +73,7 @@ func (s *Set[T]) Succeeded(l *Lane[T], call Call, took time.Duration, evidence f
 	if evidence >= s.misleading(l, now) {
 		l.misled, l.misledAt = evidence, now
 	}
-	if evidence >= SomeEvidence {
+	if evidence >= SlightEvidence {
 		l.lateSuccessAt = now
 	}
 	s.runLength, s.runSpans = 0, false
@@ -149,7 +154,7 @@ func (s *Set[T]) adapt(l *Lane[T], call Call, f Failure, now time.Time) {
 	case s.settings.NoLimit || !call.measured:
 	case f.TimedOut:
 		s.Limit.TimedOut(call.inWorker, s.running, f.Took, now)
-	case f.Refused && (f.Evidence < SomeEvidence || now.Sub(l.lateSuccessAt) < lateSuccessMemory):
+	case f.Refused && (f.Evidence < SlightEvidence || now.Sub(l.lateSuccessAt) < max(lateSuccessMemory, lateSuccessCalls*s.Limit.HandlerTime())):
 		if l.Key != "" {
 			l.limit.Refused(call.inLane, l.running, f.Took, f.RetryAfter, now)
 		}
