@@ -43,7 +43,7 @@ func (r *run[S]) observe(ctx context.Context, step Step[S], undo bool, call func
 		span.SetAttributes(attribute.String("sqsward.class", note.Class), attribute.String("error.type", cause))
 		span.SetStatus(codes.Error, cause)
 	} else if step.Optional && !undo {
-		r.env.RefusingSince.Delete(r.nameOf(step.Name))
+		r.env.Refusals.Delete(r.nameOf(step.Name))
 	}
 	r.env.Emit(event)
 	return skipped, err

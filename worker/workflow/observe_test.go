@@ -115,3 +115,15 @@ func TestOptionalStepThatRefusesEverythingDelaysAQueueOnlyOnce(t *testing.T) {
 		want(t, "dead letters", r.DLQ.Len(), 0)
 	})
 }
+
+func TestOptionalStepIsWaitedForAgainAfterAQuietSpell(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		r.steps[1].Optional = true
+		r.config.Idempotency.Key = func(m *worker.Message) (string, error) { return m.ID, nil }
+		r.fail("b", worker.Throttled(errBusy, time.Hour), worker.Throttled(errBusy, time.Second))
+		r.Send(body)
+		time.AfterFunc(2*time.Minute, func() { r.Send(body) })
+		r.settle()
+		r.wantCalls("a b c a b b c")
+	})
+}

@@ -19,14 +19,28 @@ func (r *run[S]) skips(step string, err error, note failure.Note) bool {
 		return true
 	}
 	now := time.Now()
-	first, _ := r.env.RefusingSince.LoadOrStore(r.nameOf(step), now)
-	since := first.(time.Time)
+	since := r.noteRefusal(step, now)
 	for _, entry := range r.Errors {
 		if entry.Step == step && entry.Generation == r.Generation && entry.Time.Before(since) {
 			since = entry.Time
 		}
 	}
 	return now.Add(note.RetryAfter).Sub(since) >= optionalPatience || r.message.ReceiveCount == r.message.MaxReceives
+}
+
+// refusals is a run of one step's refusals on this worker.
+type refusals struct{ first, last time.Time }
+
+// noteRefusal gives the start of the step's run of refusals. A long gap ends a run,
+// or on a quiet queue yesterday's refusal would cost today's message its wait.
+func (r *run[S]) noteRefusal(step string, now time.Time) time.Time {
+	stored, _ := r.env.Refusals.Load(r.nameOf(step))
+	latest, found := stored.(refusals)
+	if !found || now.Sub(latest.last) > optionalPatience {
+		latest.first = now
+	}
+	r.env.Refusals.Store(r.nameOf(step), refusals{latest.first, now})
+	return latest.first
 }
 
 // nameOf sets a step apart from those of the worker's other workflows.

@@ -55,7 +55,8 @@ type Step[S any] struct {
 	Undo func(ctx context.Context, call *Call, state S) error
 
 	// Optional lets the workflow go on, with no retry, however Do fails. Only
-	// after [worker.Throttled] is Do called again, for up to a minute.
+	// after throttling, such as [worker.Throttled] or a 429 but not a 503, is Do
+	// called again, for up to a minute.
 	Optional bool
 
 	// Timeout ends the context of Do or Undo. Zero leaves that to

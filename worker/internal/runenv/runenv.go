@@ -21,8 +21,8 @@ type Env struct {
 	Describe func(err error, body []byte) failure.Note
 	// Emit announces a worker.Event.
 	Emit func(event any)
-	// RefusingSince has, for each optional step that has been refused since its last success, the time of the first refusal.
-	RefusingSince sync.Map
+	// Refusals has, for each optional step, the run of refusals since its last success.
+	Refusals sync.Map
 }
 
 // Run is one call of a handler. It knows which checkpoints the call has used.
