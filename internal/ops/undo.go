@@ -193,6 +193,7 @@ func (o *Ops) UndoDiscard(ctx context.Context, u *Undo, reason string, h Hooks) 
 	if len(wanted) > 0 {
 		record := o.newRecording(h, queue.via, history.Entry{Kind: history.Import, Queue: queue.Name, Reason: reason, Selection: "the undo of a discard", File: u.File})
 		record.concern(queue.Address)
+		record.Selected, h.Progress = len(wanted), record.counting(h.Progress)
 		record.begin(ctx)
 		var copies []dlq.Copy
 		copies, err = o.sendBack(ctx, u, wanted, &result.Outcome, h)
@@ -228,9 +229,7 @@ func (o *Ops) sendBack(ctx context.Context, u *Undo, wanted map[string]bool, tot
 			}
 		}
 	}
-	if h.Progress != nil {
-		restore.Progress = func(stage dlq.Stage, done, _ int) { h.Progress(stage, total.Done+done, total.Selected) }
-	}
+	restore.Progress = func(stage dlq.Stage, done, _ int) { h.progress(stage, total.Done+done, total.Selected) }
 	for total.Done < total.Selected {
 		restore.Count = min(total.Selected-total.Done, lettersPerNote)
 		part, err := restore.Run(ctx, u.queue.via.SQS)

@@ -3,10 +3,15 @@ package ops
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
@@ -89,56 +94,104 @@ func discardAll(t *testing.T, o *Ops) (Discarded, error) {
 	return o.DiscardPreviewed(t.Context(), previewOf(t, o, s, Selection{}, Edit{}), "", Hooks{})
 }
 
-func afterOneDelete(fault emulator.Fault) func(emulator.Call) emulator.Fault {
-	deletes := 0
+// afterOneDelete fails the named operations once a batch has been deleted.
+func afterOneDelete(fault emulator.Fault, operations ...string) func(emulator.Call) emulator.Fault {
+	var deleted atomic.Bool
 	return func(call emulator.Call) emulator.Fault {
-		if call.Operation != "DeleteMessageBatch" {
-			return emulator.Fault{}
-		}
-		deletes++
-		if deletes == 1 {
+		if first := call.Operation == "DeleteMessageBatch" && !deleted.Swap(true); first || !deleted.Load() || !slices.Contains(operations, call.Operation) {
 			return emulator.Fault{}
 		}
 		return fault
 	}
 }
 
+// withSixtyLetters gives a queue with three groups of dead letters, a state directory and the default store.
+func withSixtyLetters(t *testing.T, queue string, test func(*testing.T, *Ops, *emulatortest.Env, *emulatortest.Queue)) {
+	state := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		env := emulatortest.Start(t, emulator.Options{})
+		q := env.Queue(queue, emulatortest.QueueOptions{MaxReceives: 3})
+		q.DeadLetterN(60, "a", "b", "c")
+		cfg, err := config.Load(config.Sources{Env: []string{"SQSWARD_QUEUE=" + queue}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		o, err := New(cfg, Process{Getenv: func(name string) string { return map[string]string{"XDG_STATE_HOME": state}[name] }, AWS: new(env.AWSConfig())})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = o.Close() })
+		test(t, o, env, q)
+	})
+}
+
 func TestUndoingADiscardThatDidNotFinishMakesNoDuplicate(t *testing.T) {
+	refused := emulator.Fault{Err: emulator.ErrExpiredToken}
+	deletes, andReleases := []string{"DeleteMessageBatch"}, []string{"DeleteMessageBatch", "ChangeMessageVisibilityBatch"}
 	for name, c := range map[string]struct {
 		queue     string
 		fault     emulator.Fault
+		failing   []string
 		runsAgain bool
 	}{
-		"deletes are refused":    {"mail", emulator.Fault{Err: emulator.ErrExpiredToken}, false},
-		"their answers are lost": {"mail", emulator.Fault{LoseResponse: true}, false},
-		"it is made again":       {"mail", emulator.Fault{Err: emulator.ErrExpiredToken}, true},
-		"FIFO":                   {"mail.fifo", emulator.Fault{Err: emulator.ErrExpiredToken}, false},
+		"deletes are refused":        {"mail", refused, deletes, false},
+		"their answers are lost":     {"mail", emulator.Fault{LoseResponse: true}, deletes, false},
+		"it is made again":           {"mail", refused, deletes, true},
+		"FIFO":                       {"mail.fifo", refused, deletes, false},
+		"the rest stay hidden":       {"mail", refused, andReleases, false},
+		"FIFO, the rest stay hidden": {"mail.fifo", refused, andReleases, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withSnapshot(t, nil, func(t *testing.T, jobs *Ops, _ *emulatortest.Queue, _ *Snapshot) {
-				env := emulatortest.Start(t, emulator.Options{})
-				q := env.Queue(c.queue, emulatortest.QueueOptions{MaxReceives: 3})
-				o, err := New(jobs.On(Ref{Queue: q.Name}).cfg, Process{Getenv: jobs.getenv, AWS: new(env.AWSConfig())})
-				if err != nil {
-					t.Fatal(err)
-				}
-				q.DeadLetterN(60, "a", "b", "c")
+			withSixtyLetters(t, c.queue, func(t *testing.T, o *Ops, env *emulatortest.Env, q *emulatortest.Queue) {
 				bodies := q.DLQ.Bodies()
-				env.SetFaults(afterOneDelete(c.fault))
+				env.SetFaults(afterOneDelete(c.fault, c.failing...))
 				first, err := discardAll(t, o)
 				if err == nil || first.Done != 10 {
 					t.Fatalf("got %+v, %v", first, err)
 				}
 				env.SetFaults(nil)
 				if c.runsAgain {
-					second, err := discardAll(t, o)
-					if err != nil || undo(t, o, second.File).Done != 50 {
-						t.Fatalf("got %+v, %v", second, err)
-					}
+					discardAndUndo(t, o, 50)
 				}
 				undo(t, o, first.File)
 				wantBodies(t, q.DLQ, bodies...)
 			})
 		})
 	}
+}
+
+func discardAndUndo(t *testing.T, o *Ops, want int) {
+	t.Helper()
+	if discarded, err := discardAll(t, o); err != nil || undo(t, o, discarded.File).Done != want {
+		t.Fatalf("got %+v, %v", discarded, err)
+	}
+}
+
+// What the history shows during an undo is what a kill would leave.
+func TestUnfinishedUndoHasItsCounts(t *testing.T) {
+	withSixtyLetters(t, "mail", func(t *testing.T, o *Ops, env *emulatortest.Env, _ *emulatortest.Queue) {
+		var sends atomic.Int32
+		env.SetFaults(func(call emulator.Call) emulator.Fault {
+			if call.Operation != "SendMessageBatch" {
+				return emulator.Fault{}
+			}
+			if sends.Add(1) == 1 {
+				return emulator.Fault{Delay: time.Second / 2}
+			}
+			return emulator.Fault{Delay: 5 * time.Second}
+		})
+		discarded, err := discardAll(t, o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Second) // the history is in order of time
+		var undoing sync.WaitGroup
+		undoing.Go(func() { undo(t, o, discarded.File) })
+		defer undoing.Wait()
+		time.Sleep(3 * time.Second)
+		past, err := o.History(t.Context(), HistoryRequest{}, Hooks{})
+		if err != nil || len(past.Entries) != 2 || past.Entries[1].Counts() != "at least 10 of 60" {
+			t.Errorf("got %+v, %v", past.Entries, err)
+		}
+	})
 }
