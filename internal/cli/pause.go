@@ -92,7 +92,8 @@ func (a *app) printPaused(result ops.PauseResult, verb string) error {
 		return err
 	}
 	if len(result.Workers) == 0 && result.Pause != nil && result.Pause.NewStore && !result.DryRun {
-		return troubleErrorf("no worker has used %s, which did not exist before the pause; if workers are running, they are not paused: check store.url against theirs", termtext.Line(a.cfg.Store.URL))
+		return troubleErrorf("no worker of %s is using %s, which did not exist before the pause; if any is running, it is not paused: check store.url against theirs",
+			result.Queue, termtext.Line(a.cfg.Store.URL))
 	}
 	if len(result.Workers) == 0 {
 		a.warnf("no worker of %s has reported to the store. Other consumers, and sqsward releases that have no pause command, ignore a pause. %s", result.Queue, a.ops.WhyNoRecords())
