@@ -59,3 +59,24 @@ func TestProgressIsABarOnATerminalAndSparseLinesElsewhere(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestEveryFrameOfTheBarAgreesWithItsText(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := capture{terminal: true}
+		p := newApp(Process{Stderr: &out}).newProgress("moved", 0)
+		for _, counts := range [][2]int{{3, 0}, {3, 7}, {7, 7}, {7, 14}, {7, 0}} {
+			time.Sleep(time.Second)
+			p.set(counts[0], counts[1], "ok")
+		}
+		p.finish()
+		want := "\r/ moved: 3, ok" +
+			"\r 42% |████      | moved: 3 of 7, ok" +
+			"\r100% |██████████| moved: 7 of 7, ok" +
+			"\r 50% |█████     | moved: 7 of 14, ok" +
+			"\r/ moved: 7, ok" + strings.Repeat(" ", 22) +
+			"\r" + strings.Repeat(" ", 14) + "\r"
+		if got := out.String(); got != want {
+			t.Errorf(" got %q\nwant %q", got, want)
+		}
+	})
+}

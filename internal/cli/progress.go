@@ -2,10 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
+	"charm.land/lipgloss/v2"
 
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -27,7 +28,8 @@ type progress struct {
 	done, total int
 	detail      string
 	shownAt     time.Time
-	bar         *progressbar.ProgressBar
+	frames      int
+	drawn       int // the columns that the bar takes now
 }
 
 // newProgress starts a display. A total of zero means that it is not known.
@@ -49,9 +51,9 @@ func (p *progress) set(done, total int, detail string) {
 func (p *progress) finish() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.bar != nil {
-		_ = p.bar.Clear() // a failed write to a terminal has nowhere to be reported
-		p.bar = nil
+	if p.drawn > 0 {
+		fmt.Fprintf(p.app.stderr, "\r%*s\r", p.drawn, "")
+		p.drawn = 0
 	}
 }
 
@@ -85,28 +87,20 @@ func (p *progress) text() string {
 	return text
 }
 
+// drawBar writes a frame at once, so that the bar and its text always agree. A
+// full bar is not the end, as an approximate total can still grow.
 func (p *progress) drawBar() {
-	// The bar counts thousandths and never fills, because a full one stops
-	// drawing, and an approximate total can still grow.
-	const steps, barColumns = 1000, 23
-	if p.bar == nil {
-		length := steps + 1
-		if p.total == 0 {
-			length = -1 // a spinner
-		}
-		p.bar = progressbar.NewOptions(length,
-			progressbar.OptionSetWriter(p.app.stderr), progressbar.OptionSetWidth(10),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
-			progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionShowDescriptionAtLineEnd())
-	}
-	text := p.text()
-	if width := p.app.stderr.width(); width > barColumns {
-		text = termtext.Truncate(text, width-barColumns) // a wrapped line cannot be redrawn
-	}
-	p.bar.Describe(text)
+	const cells, spinner = 10, `|/-\`
+	p.frames++
+	line := fmt.Sprintf("%c %s", spinner[p.frames%len(spinner)], p.text())
 	if p.total > 0 {
-		_ = p.bar.Set(min(p.done, p.total) * steps / p.total) // as in finish
-	} else {
-		_ = p.bar.Add(1)
+		percent := min(p.done, p.total) * 100 / p.total
+		line = fmt.Sprintf("%3d%% |%-*s| %s", percent, cells, strings.Repeat("█", percent*cells/100), p.text())
 	}
+	if width := p.app.stderr.width(); width > 1 {
+		line = termtext.Truncate(line, width-1) // a wrapped line cannot be redrawn
+	}
+	columns := lipgloss.Width(line)
+	fmt.Fprintf(p.app.stderr, "\r%s%*s", line, max(0, p.drawn-columns), "")
+	p.drawn = columns
 }
