@@ -40,6 +40,8 @@ func Recommended(cfg Config, region string) map[Kind]*cloudwatch.PutMetricAlarmI
 	status := command("status --queue "+cfg.Queue, region)
 
 	// NumberOfMessagesSent would be the wrong metric: it misses what SQS itself moves.
+	// Adding the count in flight would keep the alarm on while a reader hides every
+	// dead letter, but its stray points would page someone about an empty queue.
 	notEmpty := cfg.watch(NotEmpty, cfg.DLQ, metricVisible, 0)
 	notEmpty.AlarmDescription = new(fmt.Sprintf("%s holds dead letters. See why: %s. After the fix: %s.", cfg.DLQ, summary, redrive))
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/daemon"
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/ops"
@@ -82,6 +83,9 @@ func Start(ctx context.Context, version string, warn func(format string, args ..
 	_, err = setup.Setup(ctx, false, ops.Hooks{})
 	if err := errors.Join(err, setup.Close()); err != nil {
 		return nil, fmt.Errorf("make the example's queues: %w", err)
+	}
+	if err := steadyAlarms(ctx, cwclient.New(account)); err != nil {
+		return nil, fmt.Errorf("adjust the example's alarms: %w", err)
 	}
 	// The console also shows a queue that nobody has set up or consumes.
 	if _, s.Ops, err = open(settings + "  - queue: audit-log\n"); err != nil {
