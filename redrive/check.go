@@ -28,6 +28,9 @@ type Plan struct {
 	// TimeNeeded is how long the moving takes if the guard never pauses it.
 	TimeNeeded time.Duration `json:"-"`
 	Warnings   []Warning     `json:"warnings"`
+	// Workers is how many live workers of the destinations are in Config.Store.
+	// It is zero if any destination has none.
+	Workers int `json:"workers,omitempty"`
 }
 
 // Warning is a risk that does not stop a redrive.
@@ -115,7 +118,9 @@ func (r *Redrive) Check(ctx context.Context) (Plan, error) {
 	}
 	plan.Destinations = route.names()
 	if depth > 0 {
-		plan.Warnings = append(r.warnings(route, sources), append(found, r.pauses(ctx, route)...)...)
+		fleets := r.readFleets(ctx, route)
+		plan.Workers = fleets.workers()
+		plan.Warnings = append(r.warnings(route, sources, fleets), append(found, fleets.pauses()...)...)
 	}
 	r.route = &route
 	return plan, nil
@@ -205,7 +210,7 @@ func (r *Redrive) refusal(route route) error {
 	return nil
 }
 
-func (r *Redrive) warnings(route route, sources []string) []Warning {
+func (r *Redrive) warnings(route route, sources []string, fleets fleets) []Warning {
 	warnings := []Warning{}
 	warn := func(check, format string, args ...any) {
 		warnings = append(warnings, Warning{check, fmt.Sprintf(format, args...)})
@@ -247,8 +252,13 @@ func (r *Redrive) warnings(route route, sources []string) []Warning {
 				termtext.Duration(queue.Delay), queue.Name)
 		}
 	}
-	if waiting.Visible > 0 && waiting.InFlight == 0 {
-		warn("consumer", "nothing seems to consume %s: %d waiting and none in flight", to, waiting.Visible)
+	for _, f := range fleets {
+		switch depth := f.queue.Depth; {
+		case f.live > 0 && f.failing == f.live:
+			warn("consumer", "the handler of every worker of %s is failing, so the messages may wait or fail again", f.queue.Name)
+		case f.live == 0 && depth.Visible > 0 && depth.InFlight == 0:
+			warn("consumer", "nothing seems to consume %s: %d waiting and none in flight", f.queue.Name, depth.Visible)
+		}
 	}
 	if waiting.Visible > r.cfg.MaxBacklog {
 		warn("backlog", "%d messages are already waiting in %s, above the backlog limit of %d, so the redrive will start paused", waiting.Visible, to, r.cfg.MaxBacklog)

@@ -99,18 +99,3 @@ func commonestFirst(counts map[string]int) (causes []Cause) {
 	slices.SortFunc(causes, func(a, b Cause) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Name, b.Name)) })
 	return causes
 }
-
-// pauses warns of each destination whose workers are paused.
-func (r *Redrive) pauses(ctx context.Context, route route) (warnings []Warning) {
-	if r.cfg.Store == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	for _, queue := range route.destinations {
-		if orders, _ := r.boardOf(queue).Orders(ctx); orders.Pause != nil { // a store that fails is reported at the start
-			warnings = append(warnings, Warning{"paused", "the workers of " + queue.Name + " are paused, so nothing will be handled before sqsward resume"})
-		}
-	}
-	return warnings
-}

@@ -58,8 +58,12 @@ func (v *redriveView) showPlan(plan redrive.Plan) {
 		rate += fmt.Sprintf(", doubling up to %d while healthy", plan.MaxRate)
 	}
 	consumer := "which is empty, so it is not known whether a consumer is running"
-	if plan.Backlog+plan.InFlight > 0 {
-		consumer = fmt.Sprintf("with %s waiting and %s being consumed", termtext.Count(plan.Backlog), termtext.Count(plan.InFlight))
+	depths := fmt.Sprintf("%s waiting and %s being consumed", termtext.Count(plan.Backlog), termtext.Count(plan.InFlight))
+	switch {
+	case plan.Workers > 0:
+		consumer = fmt.Sprintf("with %s, %s", termtext.Plural(plan.Workers, "worker"), depths)
+	case plan.Backlog+plan.InFlight > 0:
+		consumer = "with " + depths
 	}
 	v.printf("From    %s, which holds %s\n", plan.DLQ, termtext.Plural(plan.Depth, "message"))
 	v.printf("To      %s, %s\n", strings.Join(plan.Destinations, ", "), consumer)

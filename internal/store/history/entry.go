@@ -171,11 +171,19 @@ func (e Entry) Counts() string {
 	case e.Outcome == Detached:
 		return termtext.Count(e.Selected) + " to move"
 	}
-	if e.Succeeded > 0 {
+	// Workers may have reported on only some, and the rest must not read as failures.
+	incomplete := e.Succeeded > 0 && e.Succeeded+e.Failed < e.Done
+	switch {
+	case incomplete:
+		text += ", at least " + termtext.Count(e.Succeeded) + " succeeded"
+	case e.Succeeded > 0:
 		text += ", " + termtext.Count(e.Succeeded) + " succeeded"
 	}
-	if e.Failed > 0 {
+	switch {
+	case e.Failed > 0:
 		text += ", " + termtext.Count(e.Failed) + " failed again"
+	case incomplete:
+		text += ", none seen to fail"
 	}
 	return text
 }
