@@ -138,7 +138,7 @@ func (c *Console) protect(pages http.Handler) http.Handler {
 		case !c.door.isOwnHost(r.Host):
 			http.Error(w, "This is not the console's host name. If a proxy serves it under this one, start it with --url.", http.StatusForbidden)
 		case origins.Check(r) != nil:
-			http.Error(w, "The console takes no request from another site.", http.StatusForbidden)
+			http.Error(w, "The console refuses requests from other sites.", http.StatusForbidden)
 		case strings.HasPrefix(r.URL.Path, "/assets/") && r.Method == http.MethodGet:
 			assets.ServeHTTP(w, r)
 		case r.URL.Path == "/sign-in" || r.URL.Query().Has("token") || !c.door.knows(r):

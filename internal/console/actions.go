@@ -106,7 +106,7 @@ func moved(verb string, previewed int, result dlq.Outcome, view dlq.View, err er
 	if result.Done < previewed {
 		o.Tone, o.Headline = "warn", fmt.Sprintf("%s %s of %s", verb, termtext.Count(result.Done), termtext.Plural(previewed, "message"))
 	}
-	for _, f := range []figure{{"Still dead letters", result.Left()}, {"Not deleted", result.Undeleted}, {"Not found", previewed - result.Selected}, {"Perhaps sent twice", result.MaybeDuplicated}} {
+	for _, f := range []figure{{"Still dead letters", result.Left()}, {"Not deleted", result.Undeleted}, {"Not found", previewed - result.Selected}, {"May have been sent twice", result.MaybeDuplicated}} {
 		if f.Count > 0 {
 			o.Figures = append(o.Figures, f)
 		}
@@ -114,7 +114,7 @@ func moved(verb string, previewed int, result dlq.Outcome, view dlq.View, err er
 	if view.Partial {
 		h.Warn("not all of the queue could be read: %s", ops.WhyPartial(view))
 	} else if result.Selected < previewed && err == nil {
-		o.Detail = "Those that were not found have left the dead-letter queue since it was read."
+		o.Detail = "The messages that were not found have left the dead-letter queue since it was read."
 	}
 	return o
 }
@@ -143,7 +143,7 @@ func (c *Console) undo(ctx context.Context, _ *job, p *preview, reason string, h
 	switch missing := result.Left(); {
 	case missing > 0:
 		o.Figures, o.Archive = []figure{{"Restored", result.Done}, {"Not restored", missing}}, p.Undo.File
-		o.Detail = "Those that were not restored are safe in the archive. Undo again to send only them."
+		o.Detail = "The messages that were not restored are safe in the archive. Undo again to send only those."
 	case result.Done > 0:
 		o.Detail = "They are in " + result.To + " again, with new ids and their failure records."
 	case err == nil:

@@ -102,7 +102,7 @@ func TestAFIFOQueueLosesOnlyWhatWasPreviewedAndGetsItBack(t *testing.T) {
 			r.Fatalf("the queue holds %q", q.DLQ.Bodies())
 		}
 		_, page = r.open("/queues/pay.fifo/dead-letters", nil)
-		r.see(page, "less 10 dealt with since")
+		r.see(page, "not counting 10 replayed or discarded since")
 		undo, _ := r.open("/queues/pay.fifo/undo", url.Values{"file": {file}})
 		r.open(undo+"/confirm", url.Values{})
 		r.open(previewAll("replay")+"/confirm", url.Values{})

@@ -222,7 +222,7 @@ func TestTwoTabsKeepTheirViewsAndNothingIsDoneTwice(t *testing.T) {
 		_, page = r.open("/queues/jobs/messages?snapshot="+snapshot, nil)
 		r.see(page, "red 1", "Show the latest")
 		_, page = r.open("/queues/jobs/messages", nil)
-		r.see(page, "1 to 1 of 1", "less 2 dealt with since")
+		r.see(page, "1 to 1 of 1", "not counting 2 replayed or discarded since")
 		_, page = r.open(second+"/confirm", url.Values{})
 		r.see(page, "Replayed 1 of 3 messages", "have left the dead-letter queue")
 		if r.jobs.Len() != 3 {

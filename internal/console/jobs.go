@@ -117,7 +117,7 @@ func (c *Console) launch(j *job, q *queueView, do work) error {
 		return &refusal{http.StatusServiceUnavailable, "The console is stopping."}
 	}
 	if other := c.jobs.latest(func(other *job) bool { return other.holds(q) }); other != nil && j.exclusive {
-		return &refusal{http.StatusConflict, "Something else is at work on " + q.DLQName + ": " + other.Title + ". Wait for it to end, or cancel it, and then try again."}
+		return &refusal{http.StatusConflict, "Another action is running on " + q.DLQName + ": " + other.Title + ". Wait for it to end, or cancel it, and then try again."}
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	j.ID, j.queue, j.cancel, j.over = newID(), q, cancel, make(chan struct{})
@@ -151,7 +151,7 @@ func (j *job) warn(warning string) {
 func (r *request) findJob() (*job, error) {
 	j := r.console.jobs.get(r.PathValue("id"))
 	if j == nil {
-		return nil, notFound("This console no longer has that job. The history has all that changed a queue.")
+		return nil, notFound("This console no longer has that result. If the action changed a queue, it is in the history.")
 	}
 	return j, nil
 }

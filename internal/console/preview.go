@@ -88,7 +88,7 @@ func (c *Console) newPreview(r *request) error {
 	case c.options.ReadOnly && p.Action != "download":
 		return errReadOnly
 	case s == nil || s.arn != q.DLQ.ARN:
-		return &refusal{http.StatusGone, "That snapshot is no longer kept. Open the dead letters again, and choose from those."}
+		return &refusal{http.StatusGone, "The console no longer has that snapshot. Open the dead letters, and choose the messages again."}
 	}
 	p.By = searchOf(r).selection(s)
 	if ticked := r.PostForm["id"]; len(ticked) > 0 {
@@ -110,7 +110,7 @@ func (c *Console) newPreview(r *request) error {
 func (r *request) findPreview() (*preview, error) {
 	p := r.console.previews.get(r.PathValue("id"))
 	if p == nil {
-		return nil, &refusal{http.StatusGone, "This preview is no longer kept. Choose the messages again."}
+		return nil, &refusal{http.StatusGone, "The console no longer has this preview. Choose the messages again."}
 	}
 	r.showQueue(p.queue, p.Action)
 	return p, nil

@@ -208,9 +208,9 @@ func (c *Console) pause(r *request) error {
 	}
 	j := &job{Kind: "pause", Title: "Pause " + q.Name, Command: c.command("pause", q.Ref).flag("for", length).flag("reason", asked.Reason)}
 	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
-		h.Progress("waiting for the workers to end their polls", 0, 0)
+		h.Progress("waiting for the workers to stop receiving", 0, 0)
 		result, err := c.ops.On(q.Ref).Pause(ctx, asked, h)
-		return obeyed(q.Name+" is paused", result, err), err
+		return confirmed(q.Name+" is paused", result, err), err
 	})
 }
 
@@ -222,22 +222,22 @@ func (c *Console) resume(r *request) error {
 	asked := ops.PauseRequest{Reason: r.reason()}
 	j := &job{Kind: "resume", Title: "Resume " + q.Name, Command: c.command("resume", q.Ref).flag("reason", asked.Reason)}
 	return r.start(j, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
-		h.Progress("waiting for the workers", 0, 0)
+		h.Progress("waiting for the workers to confirm", 0, 0)
 		result, err := c.ops.On(q.Ref).Resume(ctx, asked, h)
-		return obeyed(q.Name+" is resumed", result, err), err
+		return confirmed(q.Name+" is resumed", result, err), err
 	})
 }
 
-func obeyed(headline string, result ops.PauseResult, err error) outcome {
+func confirmed(headline string, result ops.PauseResult, err error) outcome {
 	if err != nil {
 		return outcome{}
 	}
 	o := outcome{Headline: headline, Tone: "good", HistoryID: result.HistoryID}
-	o.Figures = []figure{{"Workers", len(result.Workers)}, {"Obeyed", result.Obeyed}, {"Jobs running", result.Running}}
+	o.Figures = []figure{{"Workers", len(result.Workers)}, {"Confirmed", result.Obeyed}, {"Jobs running", result.Running}}
 	if len(result.Workers) == 0 {
-		o.Tone, o.Detail = "warn", "No worker has reported to this store. Only workers that share it obey."
+		o.Tone, o.Detail = "warn", "No worker has reported to this console's store. Workers that use another store, and other consumers, are not affected."
 	} else if result.Obeyed < len(result.Workers) {
-		o.Tone, o.Detail = "warn", "The order stands, but some workers have not yet said that they obey it."
+		o.Tone, o.Detail = "warn", "The change is saved, but some workers have not confirmed it. Check that they are running and can reach the store."
 	}
 	return o
 }

@@ -19,8 +19,8 @@ var holds = map[redrive.Hold]dlq.Stage{
 	"":                      "moving",
 	redrive.HoldCanary:      "watching the canary before the rest move",
 	redrive.HoldReturns:     "paused, as messages seem to be failing again",
-	redrive.HoldStalled:     "paused, as the consumer is not finishing what it takes",
-	redrive.HoldOverrun:     "paused until the counts have settled",
+	redrive.HoldStalled:     "paused, as the consumer is not finishing the messages that it receives",
+	redrive.HoldOverrun:     "paused until SQS's counts catch up",
 	redrive.HoldBacklog:     "paused until the backlog has halved",
 	redrive.HoldRamp:        "speeding up",
 	redrive.HoldSettling:    "all have moved; waiting for the last outcomes, which can take a minute or more",
@@ -76,7 +76,7 @@ func (c *Console) checkRedrive(r *request) error {
 	cfg := redrive.Config{Settle: c.options.CountLag}
 	var rateErr, rampErr, canaryErr error
 	cfg.Rate, rateErr = r.number("rate", "the rate", 1, redrive.RateLimit)
-	cfg.MaxRate, rampErr = r.number("max-rate", "the top of the ramp", max(cfg.Rate, 1), redrive.RateLimit)
+	cfg.MaxRate, rampErr = r.number("max-rate", "the highest rate", max(cfg.Rate, 1), redrive.RateLimit)
 	cfg.Canary, canaryErr = r.number("canary", "the canary", 0, 100_000)
 	if err := cmp.Or(rateErr, rampErr, canaryErr); err != nil {
 		return err
@@ -163,6 +163,6 @@ func (c *Console) cancelRedrive(r *request) error {
 		case result.Task == nil && result.Redrive == nil:
 			return outcome{Headline: "No redrive was running", Tone: "plain"}, nil
 		}
-		return outcome{Headline: "The redrive is cancelled", Detail: "What has moved stays moved.", Tone: "good", HistoryID: moves.HistoryID}, nil
+		return outcome{Headline: "The redrive is cancelled", Detail: "The messages that it had already moved are not brought back.", Tone: "good", HistoryID: moves.HistoryID}, nil
 	})
 }

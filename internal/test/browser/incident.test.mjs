@@ -148,7 +148,7 @@ test("an incident is found, understood and cleared", async () => {
   await see(page, "“database upgrade”");
   await inspect(page, "queue");
   await page.keyboard.press("o");
-  await see(page, "Need a look");
+  await see(page, "Need attention");
   await inspect(page, "overview");
   await click(page, /^orders$/);
   await confirm("upgraded", "Resume");
