@@ -5,8 +5,6 @@ package jqedit
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -21,8 +19,6 @@ import (
 
 // runTimeout ends an expression that would never finish.
 const runTimeout = 10 * time.Second
-
-var variables = []string{"$id", "$cause", "$source", "$group", "$step", "$error", "$attributes", "$reason", "$detail"}
 
 // searches make test and contains look in the reason too when they are given the
 // error, because the reason is what a summary shows. $error itself stays the same.
@@ -43,11 +39,13 @@ const (
 // Program is a compiled expression. Its input is the body as JSON, or as a
 // string if it is not JSON.
 type Program struct {
-	query       *gojq.Query
-	code        *gojq.Code
-	fields      []string
-	readsReason bool
-	timeout     time.Duration
+	query     *gojq.Query
+	code      *gojq.Code
+	fields    []string
+	variables []string
+	reads     reads
+	readsAll  bool // it may look at more than those fields
+	timeout   time.Duration
 }
 
 // Compile checks an expression.
@@ -56,16 +54,24 @@ func Compile(expression string) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a jq expression: %w", expression, err)
 	}
-	run, readsError := *query, strings.Contains(expression, "$error")
-	if readsError {
+	p := &Program{query: query, fields: fieldsOf(expression), timeout: runTimeout}
+	p.readsAll = !p.reads.query(query)
+	run, text := *query, expression
+	if strings.Contains(expression, "$error") {
+		text += searches
 		definitions, _ := gojq.Parse(searches) // a constant
 		run.FuncDefs = append(definitions.FuncDefs, query.FuncDefs...)
 	}
-	code, err := gojq.Compile(&run, gojq.WithVariables(variables))
+	for name := range variables {
+		if strings.Contains(text, name) {
+			p.variables = append(p.variables, name)
+		}
+	}
+	p.code, err = gojq.Compile(&run, gojq.WithVariables(p.variables))
 	if err != nil {
 		return nil, fmt.Errorf(`%q cannot be run: %w; text needs double quotes, as in '.country == "GB"'`, expression, err)
 	}
-	return &Program{query, code, fieldsOf(expression), readsError || strings.Contains(expression, "$reason"), runTimeout}, nil
+	return p, nil
 }
 
 // Assigns reports whether the expression ends in an assignment, as a condition
@@ -112,8 +118,7 @@ func bare(q *gojq.Query) *gojq.Query {
 
 // Match reports whether any result is other than false and null.
 func (p *Program) Match(ctx context.Context, l dlq.Letter) (match bool, err error) {
-	input, _ := decode(l.Body)
-	err = p.run(ctx, l, input, func(result any) bool {
+	err = p.run(ctx, l, p.input(l.Body), func(result any) bool {
 		match = result != nil && result != false
 		return !match
 	})
@@ -124,9 +129,8 @@ func (p *Program) Match(ctx context.Context, l dlq.Letter) (match bool, err erro
 // the time limit and the context's.
 func (p *Program) Group(ctx context.Context, l dlq.Letter) (string, error) {
 	const mostResults, longestName = 20, 200
-	input, _ := decode(l.Body)
 	var names []string
-	err := p.run(ctx, l, input, func(result any) bool {
+	err := p.run(ctx, l, p.input(l.Body), func(result any) bool {
 		if text, isText := result.(string); isText {
 			names = append(names, text)
 		} else if result != nil {
@@ -180,15 +184,11 @@ func (p *Program) Edit(ctx context.Context, l dlq.Letter) (string, error) {
 func (p *Program) run(ctx context.Context, l dlq.Letter, input any, more func(any) bool) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, dlq.ErrTimeLimit)
 	defer cancel()
-	attributes := make(map[string]any, len(l.Attributes))
-	for name, a := range l.Attributes {
-		attributes[name] = a.Value + base64.StdEncoding.EncodeToString(a.Binary) // one of the two is empty
+	values := make([]any, len(p.variables))
+	for i, name := range p.variables {
+		values[i] = variables[name](l)
 	}
-	last, reason := l.Failure(), ""
-	if p.readsReason {
-		reason = l.Reason()
-	}
-	results := p.code.RunWithContext(ctx, input, l.ID, l.Cause, l.Source, l.GroupID, last.Step, last.Error, attributes, reason, last.Detail)
+	results := p.code.RunWithContext(ctx, input, values...)
 	for {
 		result, ok := results.Next()
 		if err, failed := result.(error); failed {
@@ -201,16 +201,6 @@ func (p *Program) run(ctx context.Context, l dlq.Letter, input any, more func(an
 			return nil
 		}
 	}
-}
-
-// decode keeps numbers as they were written.
-func decode(body string) (value any, isJSON bool) {
-	decoder := json.NewDecoder(strings.NewReader(body))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil || strings.Trim(body[decoder.InputOffset():], spaces) != "" {
-		return body, false
-	}
-	return value, true
 }
 
 func isContainer(value any) bool {
