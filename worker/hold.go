@@ -16,8 +16,8 @@ const (
 	heldVisibility = 30 * time.Second
 
 	// A refused message rests for firstRest, and 1.6 times as long for each strike
-	// and each point of evidence. Where a rate limit refuses most calls, bad luck
-	// adds little to either, and so leaves no message waiting long.
+	// or each point of evidence, whichever are more. Where a rate limit refuses most
+	// calls, bad luck adds little to either, and so leaves no message waiting long.
 	firstRest   = 100 * time.Millisecond
 	longestRest = 30 * time.Second
 
@@ -63,7 +63,7 @@ func (e *engine) hold(d *delivery, a *attempt, atLimit bool) {
 		if nothingTaken {
 			d.strikes++
 		}
-		e.rest(d, max(a.RetryAfter, restAfter(float64(d.strikes)+d.evidence)))
+		e.rest(d, max(a.RetryAfter, restAfter(max(float64(d.strikes), d.evidence))))
 	}
 }
 

@@ -55,6 +55,7 @@ type Adaptive struct {
 type Call struct {
 	level    int // calls running when it began, itself included
 	probe    bool
+	retest   bool // a probe of whether the last refusal had to do with load
 	unproven bool // no call has lately succeeded beside so many others
 }
 
@@ -138,7 +139,7 @@ func (a *Adaptive) Start(running int) Call {
 		call.probe = true
 	case a.retests > 0:
 		a.retests--
-		call.probe = true
+		call.probe, call.retest = true, true
 	}
 	return call
 }
@@ -152,6 +153,9 @@ func (a *Adaptive) Succeeded(call Call, running int, took time.Duration, now tim
 	a.handlerTime = blend(a.handlerTime, took)
 	if call.probe && call.level > a.accepted && a.limit > a.accepted && a.timeout == 0 {
 		a.raiseAt = now // a probe has passed, so there is nothing left to wait for
+	}
+	if call.retest {
+		a.wait /= 2 // or refusals that come at random would lower the limit faster than it rises
 	}
 	a.credit = min(a.credit+1, max(a.limit, timeoutCost))
 	// A worker that refilled each slot at once would keep a full downstream from

@@ -67,6 +67,23 @@ func TestRefusalAmongSuccessesIsTestedBeforeItIsBelieved(t *testing.T) {
 	}
 }
 
+func TestRetestsThatPassShortenTheWait(t *testing.T) {
+	a, now := lowered(), epoch
+	for range 15 {
+		now = a.Advance(now)
+		a.Advance(now)
+		a.Refused(a.Start(10), 10, time.Millisecond, 0, now)
+	}
+	a.Succeeded(a.Start(9), 9, time.Minute, now)
+	for range 3 {
+		a.Refused(a.Start(9), 9, time.Millisecond, 0, now)
+		a.Succeeded(a.Start(9), 9, time.Minute, now)
+	}
+	if a.wait != longestWait/8 {
+		t.Errorf("the wait is %v", a.wait)
+	}
+}
+
 func TestOnlyRepeatedTimeoutsUnderLoadLowerTheLimit(t *testing.T) {
 	a := New(20)
 	var limits []int
