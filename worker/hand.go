@@ -107,6 +107,9 @@ func (h *hand) move(d *delivery, to place) {
 	case line == &h.timed:
 		i, _ := slices.BinarySearchFunc(h.timed, d.notBefore.Add(1), func(other *delivery, t time.Time) int { return other.notBefore.Compare(t) })
 		h.timed = slices.Insert(h.timed, i, d)
+	case to == waiting && d.unbatched:
+		// Behind a batch that is filling it would start beside it, and load could explain each refusal.
+		*line = slices.Insert(*line, 0, d)
 	case line != nil:
 		*line = append(*line, d)
 	}

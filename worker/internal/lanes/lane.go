@@ -17,7 +17,7 @@ const firstTriesKept = 20
 type Lane[T comparable] struct {
 	Key string
 	// Waiting is those in line for a slot, and Held those that failed while a
-	// breaker was open. The owner of the messages keeps both, oldest first.
+	// breaker was open. The owner of the messages keeps both, in the order to run them.
 	Waiting, Held []T
 
 	breaker *breaker.Breaker
