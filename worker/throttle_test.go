@@ -85,7 +85,7 @@ func TestLimitedHandlerIsUsedToItsCapacity(t *testing.T) {
 			t.Logf("%d in flight", p.Status().InFlight)
 			r.wantShare(a, 1000, 0.85)
 			wantAtMost(t, "refused calls", a.refused.Load(), 300)
-			want(t, "lines about the limit", r.logged("lowering the concurrency limit"), 1)
+			want(t, "lines about the limit", r.logged("the concurrency limit is below its maximum"), 1)
 			want(t, "outages", len(r.eventsOf(worker.EventBreakerOpened)), 0)
 		})
 	}
