@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -48,6 +49,16 @@ func (p *process) Swap(ctx context.Context, key, old string, next worker.Item) (
 	return p.Store.Swap(ctx, key, old, next)
 }
 
+// stepsAside reads the workers' log, and counts the times that one left its messages to the others.
+type stepsAside struct{ atomic.Int64 }
+
+func (s *stepsAside) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("failing on this worker only")) {
+		s.Add(1)
+	}
+	return len(line), nil
+}
+
 // bury replaces a process that has died, unless it was already being replaced.
 func (w *world) bury(p *process) {
 	w.fleetMu.Lock()
@@ -87,7 +98,7 @@ func (w *world) startProcess(place int) *process {
 		Breaker:     worker.Breaker{MaxHold: maxHold},
 		Store:       store,
 		Partition:   w.partition,
-		Logger:      slog.New(slog.DiscardHandler),
+		Logger:      slog.New(slog.NewTextHandler(&w.stepsAside, &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Handler:     func(ctx context.Context, m *worker.Message) error { return w.handle(ctx, p, m) },
 	})
 	if err != nil {

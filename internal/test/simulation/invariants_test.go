@@ -145,9 +145,10 @@ func (w *world) checkEnd() {
 		if w.doneBy > 0 && (dead || f.succeededAt > w.doneBy) {
 			w.t.Errorf("message %d was not done within %v of its tenant's recovery", n, w.doneBy-w.refusing.to)
 		}
-		// A stop may release a message, and a FIFO batch may drag it along;
-		// otherwise only its own failures can spend its receives.
-		if dead && m.nature == good && !w.rough && !w.fifoBatch && f.failures+len(w.restarts)+f.spentByHolds(w, m) < w.maxReceives {
+		// A stop may release a message, a worker that steps aside may spend any receive but its
+		// last, and a FIFO batch may drag it along. Otherwise only its own failures count.
+		handedOver := min(int(w.stepsAside.Load()), w.maxReceives-1)
+		if dead && m.nature == good && !w.rough && !w.fifoBatch && f.failures+len(w.restarts)+handedOver+f.spentByHolds(w, m) < w.maxReceives {
 			w.t.Errorf("good message %d was dead-lettered after %d failures", n, f.failures)
 		}
 	}

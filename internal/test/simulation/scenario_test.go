@@ -149,6 +149,11 @@ func crashScenario(dice *rand.Rand) scenario {
 		store: true, visibility: 10 * time.Second, maxReceives: pick(dice, 5, 8), latency: 20 * time.Millisecond,
 		workers: 1 + dice.IntN(3), concurrency: pick(dice, 3, 10, 25), capacity: 1000, crashes: true,
 	}
+	// A dead worker's open poll takes a message that reappears within the poll wait, which
+	// doubles what a crash costs. Five receives are enough only where that cannot happen.
+	if s.maxReceives == 5 {
+		s.visibility = 30 * time.Second
+	}
 	for range 5 + dice.IntN(20) {
 		s.messages = append(s.messages, message{duration: upTo(dice, 15*time.Second)})
 	}

@@ -44,7 +44,8 @@ type world struct {
 	records   worker.Store
 	processes sync.WaitGroup
 
-	inUse atomic.Int64 // of the downstream's capacity
+	inUse      atomic.Int64 // of the downstream's capacity
+	stepsAside stepsAside
 
 	fleetMu sync.Mutex
 	fleet   []*process
