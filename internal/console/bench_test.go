@@ -77,8 +77,6 @@ func BenchmarkLargeSnapshot(b *testing.B) {
 		{"causes", "dead-letters?"}, {"first page", "messages?"}, {"last page", "messages?page=2000"}, {"cause", "messages?cause=http-502"},
 		{"error group", "messages?error=" + dlq.ErrorKey(snapshot.Page(0, 1)[0].ErrorGroup)}, {"message", "messages/" + id + "?"},
 		{"text in one", "messages?q=customer99999@"}, {"text in all", "messages?q=leipzig"}, {"jq condition", "messages?where=" + url.QueryEscape(".total > 400")},
-		{"jq on a nested field", "messages?where=" + url.QueryEscape(`.address.city == "Leipzig"`)},
-		{"jq on whole bodies", "messages?where=" + url.QueryEscape(`has("gift")`)},
 	} {
 		b.Run(page[0], func(b *testing.B) {
 			for b.Loop() {

@@ -43,8 +43,6 @@ type Program struct {
 	code      *gojq.Code
 	fields    []string
 	variables []string
-	reads     reads
-	readsAll  bool // it may look at more than those fields
 	timeout   time.Duration
 }
 
@@ -55,7 +53,6 @@ func Compile(expression string) (*Program, error) {
 		return nil, fmt.Errorf("%q is not a jq expression: %w", expression, err)
 	}
 	p := &Program{query: query, fields: fieldsOf(expression), timeout: runTimeout}
-	p.readsAll = !p.reads.query(query)
 	run, text := *query, expression
 	if strings.Contains(expression, "$error") {
 		text += searches
@@ -118,7 +115,8 @@ func bare(q *gojq.Query) *gojq.Query {
 
 // Match reports whether any result is other than false and null.
 func (p *Program) Match(ctx context.Context, l dlq.Letter) (match bool, err error) {
-	err = p.run(ctx, l, p.input(l.Body), func(result any) bool {
+	input, _ := decode(l.Body)
+	err = p.run(ctx, l, input, func(result any) bool {
 		match = result != nil && result != false
 		return !match
 	})
@@ -129,8 +127,9 @@ func (p *Program) Match(ctx context.Context, l dlq.Letter) (match bool, err erro
 // the time limit and the context's.
 func (p *Program) Group(ctx context.Context, l dlq.Letter) (string, error) {
 	const mostResults, longestName = 20, 200
+	input, _ := decode(l.Body)
 	var names []string
-	err := p.run(ctx, l, p.input(l.Body), func(result any) bool {
+	err := p.run(ctx, l, input, func(result any) bool {
 		if text, isText := result.(string); isText {
 			names = append(names, text)
 		} else if result != nil {
