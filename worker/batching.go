@@ -18,11 +18,10 @@ type batch struct {
 	active   atomic.Int64 // jobs that are not waiting in join, and have not ended
 }
 
-// capacity is how many messages fill that many slots.
-func (c *Config) capacity(slots int) int { return slots * max(c.Batch.Size, 1) }
-
 // slotsFor is how many slots that many messages fill.
-func (c *Config) slotsFor(messages int) int { return (messages + c.capacity(1) - 1) / c.capacity(1) }
+func (e *engine) slotsFor(messages int) int {
+	return (messages + e.sched.Capacity(1) - 1) / e.sched.Capacity(1)
+}
 
 func (e *engine) launchBatch(call *sched.Call) {
 	b := &batch{}

@@ -121,7 +121,8 @@ func (e *engine) boardLine() board.Line {
 		if e.pause.still {
 			w.Reason, w.Until = board.WaitPaused, e.pause.order.Until
 		}
-		line.Waits = append(line.Waits, board.Wait{Reason: w.Reason, Partition: e.runner.shown(w.Partition), Count: w.Count, Until: w.Until.UTC()})
+		w.Partition, w.Until = e.runner.shown(w.Partition), w.Until.UTC()
+		line.Waits = append(line.Waits, w)
 	}
 	for _, n := range e.sched.Troubles() {
 		line.Stuck = append(line.Stuck, board.Stuck{Partition: e.runner.shown(n.Partition), Since: n.Since.UTC(), Cause: n.Cause, Waiting: n.Waiting, Advice: n.Advice})

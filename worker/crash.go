@@ -35,12 +35,12 @@ type recalled struct {
 }
 
 // recall reads the records of a poll's messages that have been received before.
-func (r *records) recall(ctx context.Context, messages []received) {
+func (r *records) recall(ctx context.Context, messages []*delivery) {
 	var reads sync.WaitGroup
-	for i := range messages {
-		if m := &messages[i]; r != nil && m.ReceiveCount > 1 {
+	for _, m := range messages {
+		if r != nil && m.ReceiveCount > 1 {
 			reads.Go(func() {
-				record, known := r.read(ctx, m.id)
+				record, known := r.read(ctx, m.in.ID)
 				if m.record = (&recalled{known: known, skip: record.Skip, tally: record.Tally}); len(record.Attempts) > 0 {
 					m.record.last = record.Last()
 				}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/renewal"
 	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/worker/internal/lease"
 	"github.com/sqsward/sqsward/worker/internal/sched"
@@ -15,9 +16,15 @@ const lastCallDelay = 10 * time.Second
 
 // delivery is a message in hand: one that has been received, and not yet deleted or given back.
 type delivery struct {
-	received
-	in    sched.Message // its ID is the one that SQS knows, where Message has the first
-	lease *lease.Lease
+	Message
+	in     sched.Message // its ID is the one that SQS knows, where Message has the first
+	handle string
+	lease  *lease.Lease
+
+	past     *renewal.Past
+	record   *recalled // nil at a first receive, or without a store
+	ticket   *ticket
+	unpriced error // why it has no ticket
 
 	job     *job     // while it runs
 	failure *attempt // its last failure, if it is to be run again
@@ -39,22 +46,23 @@ func (e *engine) inHand(d *delivery) bool { return e.hand[d.in.ID] == d }
 // admit takes a poll's messages in hand.
 func (e *engine) admit(p *poll) {
 	heads := make([]*delivery, 0, len(p.messages))
-	for i := range p.messages {
-		m := &p.messages[i]
-		m.MaxReceives = e.policy.maxReceives
-		e.gauge.Received(m.size())
-		l, finished := e.book.Keep(lease.Receipt{MessageID: m.id, Handle: m.handle, RequestedAt: p.began, Visibility: p.visibility}, p.ended)
-		switch d := e.hand[m.id]; {
+	for _, d := range p.messages {
+		id := d.in.ID
+		d.MaxReceives = e.policy.maxReceives
+		e.gauge.Received(d.size())
+		var finished bool
+		d.lease, finished = e.book.Keep(lease.Receipt{MessageID: id, Handle: d.handle, RequestedAt: p.began, Visibility: p.visibility}, p.ended)
+		switch earlier := e.hand[id]; {
 		case finished:
-		case d != nil:
-			d.lease, d.ReceiveCount = l, max(d.ReceiveCount, m.ReceiveCount)
-			d.in.Receive, d.in.MaxReceives = e.receives(d)
-		case e.memory.recall(m.id).handled:
-			e.memory.forget(m.id)
-			e.book.Delete(l, e.now)
-			e.emit(m.event(EventDuplicate))
+		case earlier != nil:
+			earlier.lease, earlier.ReceiveCount = d.lease, max(earlier.ReceiveCount, d.ReceiveCount)
+			e.countReceives(earlier)
+		case e.memory.recall(id).handled:
+			e.memory.forget(id)
+			e.book.Delete(d.lease, e.now)
+			e.emit(d.event(EventDuplicate))
 		default:
-			if d = e.take(m, l); d.in.State() != sched.Following {
+			if e.take(d); d.in.State() != sched.Following {
 				heads = append(heads, d)
 			}
 		}
@@ -65,43 +73,38 @@ func (e *engine) admit(p *poll) {
 	}
 }
 
-func (e *engine) take(m *received, l *lease.Lease) *delivery {
-	d := &delivery{received: *m, lease: l}
-	sent := cmp.Or(e.polls.local(m.SentAt), e.now)
-	d.in = sched.Message{
-		Data: d, ID: m.id, Partition: m.partition, Group: m.GroupID, Size: m.size(), Late: m.late,
-		Renewable: e.canCopy(&m.Message), Renewals: m.Renewals,
-		FirstReceived: cmp.Or(e.polls.local(m.copyReceivedAt), e.now),
-		// It takes several receives to reach the dead-letter queue, and time to look into it there.
-		Expires: sent.Add(e.policy.retention - min(e.policy.retention/4, time.Hour)),
-	}
-	d.in.Receive, d.in.MaxReceives = e.receives(d)
-	if p := m.past; p != nil {
-		if d.in.Renewable && !e.sched.NoRenewal { // or forged waits could fill the hand, or hold a group up
-			d.in.NotBefore = e.polls.local(p.NotBefore)
+func (e *engine) take(d *delivery) {
+	in := &d.in
+	in.Group, in.Size, in.Renewable, in.Renewals = d.GroupID, d.size(), e.canCopy(&d.Message), d.Renewals
+	in.FirstReceived = cmp.Or(e.polls.local(in.FirstReceived), e.now)
+	// It takes several receives to reach the dead-letter queue, and time to look into it there.
+	in.Expires = cmp.Or(e.polls.local(d.SentAt), e.now).Add(e.policy.retention - min(e.policy.retention/4, time.Hour))
+	e.countReceives(d)
+	if p := d.past; p != nil {
+		if in.Renewable && !e.sched.NoRenewal { // or forged waits could fill the hand, or hold a group up
+			in.NotBefore = e.polls.local(p.NotBefore)
 		}
-		d.in.Tally = sched.Tally{Failures: p.Failures, Since: e.polls.local(p.WaitingSince), Doubted: p.Doubted, Quiet: p.Quiet}
+		in.Tally = sched.Tally{Failures: p.Failures, Since: e.polls.local(p.WaitingSince), Doubted: p.Doubted, Quiet: p.Quiet}
 		if p.Failures > 0 {
-			d.in.Last = e.polls.local(p.At)
+			in.Last = e.polls.local(p.At)
 		}
 	}
-	if m.ReceiveCount > 1 || m.past != nil {
-		if known := e.memory.recall(m.id).tally; !known.Last.IsZero() {
-			d.in.Tally = known
+	if d.ReceiveCount > 1 || d.past != nil {
+		if known := e.memory.recall(in.ID).tally; !known.Last.IsZero() {
+			in.Tally = known
 		}
 	}
-	e.hand[m.id] = d
-	e.sched.Add(&d.in, e.now)
-	return d
+	e.hand[in.ID] = d
+	e.sched.Add(in, e.now)
 }
 
-// receives tells the scheduler how many a message has left. If the queue's policy
-// cannot be read, any may be the last.
-func (e *engine) receives(d *delivery) (receive, most int) {
+// countReceives tells the scheduler how many a message has left. If the queue's
+// policy cannot be read, any may be the last.
+func (e *engine) countReceives(d *delivery) {
+	d.in.Receive, d.in.MaxReceives = d.ReceiveCount, d.MaxReceives
 	if e.policy.denied != nil && e.Retry.Patience > 0 {
-		return 1, 1
+		d.in.MaxReceives = d.ReceiveCount
 	}
-	return d.ReceiveCount, d.MaxReceives
 }
 
 // line puts a delivery in line for a slot, unless it is known to be bad.
@@ -153,18 +156,17 @@ func (e *engine) releaseBad(d *delivery) {
 	if d.MaxReceives == 0 {
 		delay = e.sched.Backoff(d.ReceiveCount) // with no end in sight, do not spin
 	}
-	if through := e.memory.recall(d.in.ID).skip.Through; d.ReceiveCount >= through {
+	through := e.memory.recall(d.in.ID).skip.Through
+	if d.ReceiveCount >= through {
 		e.memory.forget(d.in.ID)
 		if d.MaxReceives > 0 && d.ReceiveCount > d.MaxReceives {
 			// SQS should have moved it before now, so the dead-letter queue may be gone.
 			// Or it was delivered twice, and one more poll must move it before it expires.
 			delay = min(e.sched.Backoff(d.ReceiveCount/d.MaxReceives-1), max(d.in.Expires.Sub(e.now), lastCallDelay))
 		}
-	} else if through != math.MaxInt && e.sched.Down() {
-		e.polls.owed++
 	}
-	if e.sched.Down() && d.MaxReceives > 0 && d.ReceiveCount >= d.MaxReceives {
-		e.polls.owed++ // only a poll makes SQS move it
+	if e.sched.Down() && through != math.MaxInt {
+		e.polls.owed++ // only a poll spends its next receive, or makes SQS move it
 	}
 	e.hide(d, delay)
 }

@@ -1,9 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"math"
-	"sync"
 
 	"github.com/sqsward/sqsward/internal/failure"
 )
@@ -13,10 +13,10 @@ import (
 // a program that is deployed apart from the worker.
 func ReportRelease(ctx context.Context, release string) {
 	release = failure.CleanRelease(release)
-	if f, ok := ctx.Value(factsKey{}).(*facts); ok && release != "" {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.release = release
+	if j, ok := ctx.Value(jobKey{}).(*job); ok && release != "" {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.release = release
 	}
 }
 
@@ -24,41 +24,16 @@ func ReportRelease(ctx context.Context, release string) {
 // such as tokens. Several reports add up. One that is negative or not a finite
 // number is ignored.
 func ReportCost(ctx context.Context, cost float64) {
-	if f, ok := ctx.Value(factsKey{}).(*facts); ok && cost >= 0 && !math.IsInf(cost, 0) {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.cost, f.costed = f.cost+cost, true
+	if j, ok := ctx.Value(jobKey{}).(*job); ok && cost >= 0 && !math.IsInf(cost, 0) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.cost, j.costed = j.cost+cost, true
 	}
-}
-
-type factsKey struct{}
-
-// facts is what a handler says of one run besides its error. A handler that
-// has been given up on may still write to it, hence the lock.
-type facts struct {
-	mu      sync.Mutex
-	release string
-	cost    float64
-	costed  bool
-}
-
-func (f *facts) into(ctx context.Context) context.Context {
-	return context.WithValue(ctx, factsKey{}, f)
 }
 
 // releaseOr returns the reported release, or else fallback.
-func (f *facts) releaseOr(fallback string) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.release == "" {
-		return fallback
-	}
-	return f.release
-}
-
-// reportedCost returns the sum of the reported costs, and whether there were any.
-func (f *facts) reportedCost() (float64, bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.cost, f.costed
+func (j *job) releaseOr(fallback string) string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return cmp.Or(j.release, fallback)
 }

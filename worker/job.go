@@ -39,7 +39,6 @@ type job struct {
 	unbatched  bool // it shares no call that the worker has not gathered
 	mayKill    bool // a worker may have died while running it
 	sharedCall atomic.Pointer[sharedCall]
-	facts      facts
 
 	// These are the engine's.
 	deadline   time.Time // when its context ends
@@ -55,6 +54,10 @@ type job struct {
 	handling bool
 	key      string
 	run      *runenv.Run
+	// These are what its handler has reported, which it may do even after it has been given up on.
+	release string
+	cost    float64
+	costed  bool
 
 	result    result
 	note      failure.Note // failed, interrupted

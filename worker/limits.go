@@ -193,9 +193,8 @@ func (l *limits) release(t *ticket, j *job) {
 		return
 	}
 	j.mu.Lock()
-	r := budget.Report{Skipped: !j.handling}
+	r := budget.Report{Skipped: !j.handling, Cost: j.cost, Known: j.costed}
 	j.mu.Unlock()
-	r.Cost, r.Known = j.facts.reportedCost()
 	if !l.member.Release(t, r, time.Now()) && !l.warned {
 		l.warned = true
 		l.log.Warn("a handler reported a cost far beyond its limit; such reports are ignored, and the estimate stands", "cost", r.Cost)

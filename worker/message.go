@@ -39,20 +39,6 @@ type Message struct {
 	IdempotencyKey string
 }
 
-// received is a message as a poll brings it. If it is a renewal's copy, Message is the original.
-type received struct {
-	Message
-	id, handle     string
-	past           *renewal.Past
-	copyReceivedAt time.Time
-	late           bool // it lay in the queue for over a second
-
-	record    *recalled // nil at a first receive, or without a store
-	partition string
-	ticket    *ticket
-	unpriced  error // why it has no ticket
-}
-
 // Attribute is a message attribute.
 type Attribute struct {
 	Type   string // String, Number or Binary, perhaps with a suffix such as Number.int
@@ -84,13 +70,14 @@ func newMessage(queue string, raw *types.Message) Message {
 	return m
 }
 
-func newReceived(queue string, raw *types.Message) received {
-	m := received{Message: newMessage(queue, raw), handle: aws.ToString(raw.ReceiptHandle)}
-	m.id, m.copyReceivedAt = m.ID, m.FirstReceivedAt
+// newDelivery reads a message as a poll brings it. If it is a renewal's copy, Message is the original.
+func newDelivery(queue string, raw *types.Message) *delivery {
+	m := &delivery{Message: newMessage(queue, raw), handle: aws.ToString(raw.ReceiptHandle)}
+	m.in.Data, m.in.ID, m.in.FirstReceived = m, m.ID, m.FirstReceivedAt
 	attribute, renewed := m.Attributes[renewal.Attribute]
 	if !renewed {
 		// Both times are SQS's, so our clock plays no part.
-		m.late = m.ReceiveCount == 1 && !m.SentAt.IsZero() && m.FirstReceivedAt.Sub(m.SentAt) > time.Second
+		m.in.Late = m.ReceiveCount == 1 && !m.SentAt.IsZero() && m.FirstReceivedAt.Sub(m.SentAt) > time.Second
 		return m
 	}
 	// The sender is now a worker, whose name must not cover for the first.

@@ -94,9 +94,9 @@ func (e *engine) succeed(j *job) {
 // noteRelease gives the release that ran a job. If the failure may have left no word of it, it is taken to be the last one named.
 func (e *engine) noteRelease(j *job) string {
 	if j.result == failed && mayBeOutage(j.note) {
-		return j.facts.releaseOr(cmp.Or(e.seen.lastRelease, e.Release))
+		return j.releaseOr(cmp.Or(e.seen.lastRelease, e.Release))
 	}
-	e.seen.lastRelease = j.facts.releaseOr(e.Release)
+	e.seen.lastRelease = j.releaseOr(e.Release)
 	return e.seen.lastRelease
 }
 
@@ -122,9 +122,6 @@ func (e *engine) fail(j *job) {
 	action := e.sched.Failed(j.call, &d.in, e.describe(j, a), e.now)
 	if d.lease.Lost() && action.Do != sched.Condemn {
 		action.Do = sched.Release
-	}
-	if action.Do == sched.Release && e.policy.denied != nil { // the scheduler has not been told the count
-		action.Delay = max(action.Delay, e.sched.Backoff(d.ReceiveCount))
 	}
 	d.failure, a.retryIn, a.first = a, action.Delay, d.in.Failures == 1 || (previous != nil && previous.Refused)
 	switch action.Do {

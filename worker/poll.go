@@ -83,7 +83,7 @@ type poll struct {
 	began      time.Time
 	idle       bool // the worker had nothing left to do when it began
 
-	messages     []received
+	messages     []*delivery
 	ended        time.Time
 	err          error
 	partitionErr error
@@ -136,8 +136,8 @@ func (e *engine) whyClosed() string {
 func (e *engine) intakeBlocked() bool {
 	unfinished := e.book.Len() - len(e.hand) + e.sched.Count(sched.Settling)
 	// With no renewal, what waits stays in flight, and at SQS's limit no worker would get anything.
-	crowded := e.policy.inFlight >= mostInFlight && e.sched.Held(e.now) > e.capacity(e.Concurrency)+maxUnfinished
-	return unfinished > maxUnfinished+2*e.capacity(e.Concurrency) || crowded || e.deletesBehind() || e.writesBehind() || e.awaitingStore()
+	crowded := e.policy.inFlight >= mostInFlight && e.sched.Held(e.now) > e.sched.Capacity(e.Concurrency)+maxUnfinished
+	return unfinished > maxUnfinished+2*e.sched.Capacity(e.Concurrency) || crowded || e.deletesBehind() || e.writesBehind() || e.awaitingStore()
 }
 
 // awaitingStore reports whether intake must wait for the idempotency store. The
@@ -150,11 +150,11 @@ func (e *engine) awaitingStore() bool {
 func (e *engine) appetite() intake.Need {
 	need := intake.Need{Bytes: e.MaxBytes - e.sched.Bytes()}
 	if !e.sched.Down() {
-		need.Prefetch = min(e.gauge.Prefetch(e.capacity(e.sched.Slots()), e.MaxBytes), e.limits.lately(e.now))
+		need.Prefetch = min(e.gauge.Prefetch(e.sched.Capacity(e.sched.Slots()), e.MaxBytes), e.limits.lately(e.now))
 	}
 	need.Room = max(e.sched.Room(need.Prefetch, e.now), min(e.polls.owed, maxBatch))
 	if e.RateLimit > 0 {
-		soon := e.capacity(max(1, int(e.RateLimit/2)))
+		soon := e.sched.Capacity(max(1, int(e.RateLimit/2)))
 		need.Room, need.Prefetch = min(need.Room, soon-e.sched.Ready(e.now)), min(need.Prefetch, soon)
 	}
 	return need
@@ -204,7 +204,7 @@ func (p *poll) apply(e *engine) {
 		e.logs.sqs.succeeded(e.log, "receiving from SQS works again")
 	}
 	e.polls.proven, e.polls.failures, e.polls.trouble = true, 0, failureStreak{}
-	e.gauge.Polled(p.asked, len(p.messages), open, slices.ContainsFunc(p.messages, func(m received) bool { return m.late }))
+	e.gauge.Polled(p.asked, len(p.messages), open, slices.ContainsFunc(p.messages, func(d *delivery) bool { return d.in.Late }))
 	e.polls.drained = len(p.messages) < p.asked
 	if next := p.began.Add(shortestEmptyPoll); len(p.messages) == 0 && next.After(e.polls.notBefore) {
 		e.polls.notBefore = next

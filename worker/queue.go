@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +18,6 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/sqsclient"
-	"github.com/sqsward/sqsward/internal/renewal"
 	"github.com/sqsward/sqsward/worker/internal/lease"
 )
 
@@ -57,7 +55,7 @@ func (q *queue) read(ctx context.Context) (queueinfo.Info, error) {
 	return info, q.renewCredentials(err)
 }
 
-func (q *queue) receive(ctx context.Context, p *poll) ([]received, error) {
+func (q *queue) receive(ctx context.Context, p *poll) ([]*delivery, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.wait+pollMargin)
 	defer cancel()
 	out, err := q.client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
@@ -77,63 +75,16 @@ func (q *queue) receive(ctx context.Context, p *poll) ([]received, error) {
 	if at, ok := awsmiddleware.GetServerTime(out.ResultMetadata); ok {
 		p.clockOffset = time.Until(at)
 	}
-	messages := make([]received, len(out.Messages))
+	messages := make([]*delivery, len(out.Messages))
 	for i := range out.Messages {
 		for _, name := range []string{"ApproximateReceiveCount", "SentTimestamp"} {
 			if out.Messages[i].Attributes[name] == "" {
 				return nil, fmt.Errorf("%w %s, without which a message cannot be judged; use SQS, or a stand-in that gives it, such as sqsward local", errAttributeMissing, name)
 			}
 		}
-		messages[i] = newReceived(q.name, &out.Messages[i])
+		messages[i] = newDelivery(q.name, &out.Messages[i])
 	}
 	return messages, nil
-}
-
-// sendBatch gives each copy its id or its error.
-func (q *queue) sendBatch(ctx context.Context, copies []*duplicate) error {
-	entries := make([]types.SendMessageBatchRequestEntry, len(copies))
-	for i, c := range copies {
-		entries[i] = c.entry()
-		entries[i].Id = &entryIDs[i]
-	}
-	out, err := q.client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &q.url, Entries: entries})
-	for i, c := range copies {
-		if c.err = cmp.Or(err, errNoAnswer); err != nil {
-			continue
-		}
-		if j := slices.IndexFunc(out.Successful, func(s types.SendMessageBatchResultEntry) bool { return aws.ToString(s.Id) == entryIDs[i] }); j >= 0 {
-			c.id, c.err = aws.ToString(out.Successful[j].MessageId), nil
-		}
-		if j := slices.IndexFunc(out.Failed, func(f types.BatchResultErrorEntry) bool { return aws.ToString(f.Id) == entryIDs[i] }); j >= 0 {
-			f := out.Failed[j]
-			if c.err = (&smithy.GenericAPIError{Code: aws.ToString(f.Code), Message: aws.ToString(f.Message)}); f.SenderFault {
-				c.err = fmt.Errorf("%w: %w", errCopyRefused, c.err)
-			}
-		}
-	}
-	return err
-}
-
-func (c *duplicate) entry() types.SendMessageBatchRequestEntry {
-	m := &c.of.Message
-	entry := types.SendMessageBatchRequestEntry{
-		MessageBody: new(string(m.Body)), DelaySeconds: int32((c.delay + time.Second - 1) / time.Second),
-		MessageAttributes: map[string]types.MessageAttributeValue{renewal.Attribute: {DataType: new("String"), StringValue: &c.past}},
-	}
-	for name, a := range m.Attributes {
-		value := types.MessageAttributeValue{DataType: &a.Type, BinaryValue: a.Binary}
-		if a.Binary == nil {
-			value.StringValue = &a.Value
-		}
-		entry.MessageAttributes[name] = value
-	}
-	if m.GroupID != "" {
-		entry.MessageGroupId = new(m.GroupID)
-	}
-	if m.TraceHeader != "" {
-		entry.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: new(m.TraceHeader)}}
-	}
-	return entry
 }
 
 // send makes a batch's call and fills in the result of each entry.

@@ -5,16 +5,19 @@ import (
 	"errors"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
 	"github.com/sqsward/sqsward/internal/aws/awserr"
+	"github.com/sqsward/sqsward/internal/aws/sqsbatch"
 	"github.com/sqsward/sqsward/internal/aws/sqsrules"
 	"github.com/sqsward/sqsward/internal/renewal"
-	"github.com/sqsward/sqsward/worker/internal/sched"
+	"github.com/sqsward/sqsward/internal/store/board"
 )
 
 const (
 	longestCopyDelay = 15 * time.Minute // SQS's
-	// copyBatchBytes is SQS's older limit on a batch, which other servers still have.
-	copyBatchBytes = 256 << 10
+	// copyTimeout keeps a copy's send time close to the one in its attribute.
+	copyTimeout    = 10 * time.Second
 	copyLinger     = 10 * time.Millisecond
 	parallelCopies = 32
 	// renewalRetry is the wait after a copy was not taken, and deniedFor after it was forbidden.
@@ -25,7 +28,7 @@ const (
 // renewals is the messages whose copies are on their way. An original is deleted
 // only once its copy has been accepted, so a kill between the two duplicates it.
 type renewals struct {
-	queued      []*duplicate
+	queued      []duplicate
 	due         time.Time
 	sending     int
 	deniedUntil time.Time
@@ -36,10 +39,6 @@ type renewals struct {
 type duplicate struct {
 	of    *delivery
 	delay time.Duration
-	past  string
-
-	id  string
-	err error
 }
 
 // canCopy reports whether SQS would take a copy of m with one more attribute.
@@ -52,7 +51,7 @@ func (e *engine) renew(d *delivery, delay time.Duration) {
 		e.renewals.due = e.now.Add(copyLinger)
 		e.wakeAt(e.renewals.due)
 	}
-	e.renewals.queued = append(e.renewals.queued, &duplicate{of: d, delay: min(delay, longestCopyDelay)})
+	e.renewals.queued = append(e.renewals.queued, duplicate{of: d, delay: min(delay, longestCopyDelay)})
 }
 
 func (r *renewals) busy() bool { return len(r.queued)+r.sending > 0 }
@@ -70,26 +69,34 @@ func (e *engine) sendRenewals() {
 			continue
 		}
 		r.sending++
-		began := e.now
-		e.inBackground(func() error { return e.queue.sendCopies(e.calls, copies) }, func(err error) {
+		began, entries := e.now, make([]types.SendMessageBatchRequestEntry, len(copies))
+		for i, c := range copies {
+			entries[i] = copyOf(&c.of.Message, e.pastOf(c.of), c.delay)
+		}
+		var results []sqsbatch.Sent
+		e.inBackground(func() (err error) {
+			ctx, cancel := context.WithTimeout(e.calls, copyTimeout)
+			defer cancel()
+			results, err = sqsbatch.SendOnce(ctx, e.queue.client, e.queue.url, entries)
+			return e.queue.renewCredentials(err)
+		}, func(err error) {
 			r.sending--
 			e.emitCall("SendMessageBatch", e.now.Sub(began), err)
-			for _, c := range copies {
-				e.copied(c)
+			for i, c := range copies {
+				e.copied(c, results[i])
 			}
 		})
 	}
 }
 
-func (e *engine) nextCopies() (copies []*duplicate) {
+func (e *engine) nextCopies() (copies []duplicate) {
 	r, bytes := &e.renewals, 0
 	for len(r.queued) > 0 && len(copies) < maxBatch {
 		c := r.queued[0]
-		if bytes += c.of.in.Size + renewal.MaxSize; bytes > copyBatchBytes && len(copies) > 0 {
+		if bytes += c.of.in.Size + renewal.MaxSize; bytes > sqsbatch.MaxBytes && len(copies) > 0 {
 			break
 		}
 		if r.queued = r.queued[1:]; e.inHand(c.of) {
-			c.past = e.pastOf(c.of).Encode()
 			copies = append(copies, c)
 		}
 	}
@@ -107,16 +114,16 @@ func (e *engine) pastOf(d *delivery) renewal.Past {
 	return p
 }
 
-func (e *engine) copied(c *duplicate) {
+func (e *engine) copied(c duplicate, sent sqsbatch.Sent) {
 	d, r := c.of, &e.renewals
-	if c.err == nil {
-		e.log.Debug("message renewed", "message_id", d.ID, "renewed_as", c.id, "delay", c.delay)
+	if sent.Err == nil {
+		e.log.Debug("message renewed", "message_id", d.ID, "renewed_as", sent.MessageID, "delay", c.delay)
 		e.emit(d.event(EventRenewed))
-		e.recordRenewal(d, c.id)
+		e.recordRenewal(d, sent.MessageID)
 		e.polls.expect(e.now.Add(c.delay))
 		if tally := d.in.Tally; !tally.Last.IsZero() {
 			tally.LastOn = 0
-			e.memory.note(c.id, history{tally: tally})
+			e.memory.note(sent.MessageID, history{tally: tally})
 		}
 		if e.inHand(d) {
 			e.finish(d)
@@ -125,25 +132,25 @@ func (e *engine) copied(c *duplicate) {
 		}
 		return
 	}
-	switch {
-	case awserr.IsAccessDenied(c.err) || isKeyRefusal(c.err):
+	switch refusal, _ := errors.AsType[sqsbatch.EntryError](sent.Err); {
+	case awserr.IsAccessDenied(sent.Err) || isKeyRefusal(sent.Err):
 		if r.deniedUntil, e.sched.NoRenewal = e.now.Add(deniedFor), true; !r.warned {
 			r.warned = true
 			e.log.Warn("the worker may not send to its own queue, so it holds waiting messages instead of renewing them, and each stop costs them a receive; "+
-				"allow sqs:SendMessage on the queue, and kms:GenerateDataKey on its key if it has one", "error", e.safeText(c.err))
+				"allow sqs:SendMessage on the queue, and kms:GenerateDataKey on its key if it has one", "error", e.safeText(sent.Err))
 		}
-	case errors.Is(c.err, errCopyRefused):
+	case refusal.SenderFault:
 		d.in.Renewable = false
 		fallthrough
 	default:
-		e.logTrouble(&e.logs.sqs, "a waiting message could not be renewed, so it is held", c.err)
+		e.logTrouble(&e.logs.sqs, "a waiting message could not be renewed, so it is held", sent.Err)
 	}
 	switch {
 	case !e.inHand(d):
 	case e.stop.leaving:
 		e.letGo(d, e.sched.Leave(&d.in, e.now), errShutdown)
 	default:
-		e.sched.Wait(&d.in, min(c.delay, renewalRetry), sched.WaitRetry, e.now)
+		e.sched.Wait(&d.in, min(c.delay, renewalRetry), board.WaitRetry, e.now)
 		d.lease.Stretch(true)
 	}
 }
@@ -159,13 +166,23 @@ func (e *engine) giveUpRenewals() {
 	e.renewals.queued = nil
 }
 
-// copyTimeout keeps a copy's send time close to the one in its attribute.
-const copyTimeout = 10 * time.Second
-
-var errCopyRefused = errors.New("SQS refused the copy")
-
-func (q *queue) sendCopies(ctx context.Context, copies []*duplicate) error {
-	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
-	defer cancel()
-	return q.renewCredentials(q.sendBatch(ctx, copies))
+func copyOf(m *Message, past renewal.Past, delay time.Duration) types.SendMessageBatchRequestEntry {
+	entry := types.SendMessageBatchRequestEntry{
+		MessageBody: new(string(m.Body)), DelaySeconds: int32((delay + time.Second - 1) / time.Second),
+		MessageAttributes: map[string]types.MessageAttributeValue{renewal.Attribute: {DataType: new("String"), StringValue: new(past.Encode())}},
+	}
+	for name, a := range m.Attributes {
+		value := types.MessageAttributeValue{DataType: &a.Type, BinaryValue: a.Binary}
+		if a.Binary == nil {
+			value.StringValue = &a.Value
+		}
+		entry.MessageAttributes[name] = value
+	}
+	if m.GroupID != "" {
+		entry.MessageGroupId = new(m.GroupID)
+	}
+	if m.TraceHeader != "" {
+		entry.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: new(m.TraceHeader)}}
+	}
+	return entry
 }

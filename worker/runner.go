@@ -53,7 +53,7 @@ func newRunner(ctx, calls context.Context, config Config, queue queueinfo.Addres
 		classifier: classifier{override: config.Classify, fallback: config.DefaultClass, noRefusals: config.Throttle.Disabled, patient: config.Retry.Patience > 0},
 		keyOf:      config.Partition,
 		log:        log,
-		capacity:   config.capacity(config.Concurrency),
+		capacity:   config.Concurrency * max(config.Batch.Size, 1),
 		batchSize:  config.Batch.Size,
 		draining:   make(chan struct{}),
 		redactor:   failure.Redactor{Patterns: config.Redact},
@@ -81,7 +81,7 @@ func (r *runner) run(slot context.Context, j *job) {
 	j.note = goexitNote // stands if nothing below returns
 
 	defer r.markRunning(slot, j)()
-	ctx, cancel := context.WithTimeout(j.facts.into(context.WithValue(slot, jobKey{}, j)), r.timeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(slot, jobKey{}, j), r.timeout)
 	defer cancel()
 	err := protect(func() error { return r.process(ctx, &j.message) })
 	switch {
@@ -103,19 +103,19 @@ func (r *runner) run(slot context.Context, j *job) {
 }
 
 // sort gives each message its partition and its cost. It runs the user's code.
-func (r *runner) sort(messages []received, limits *limits) (panicked error) {
+func (r *runner) sort(messages []*delivery, limits *limits) (panicked error) {
 	if r.keyOf == nil && limits == nil {
 		return nil
 	}
-	for i := range messages {
-		m, shown := &messages[i], messages[i].Message
-		if r.keyOf != nil {
+	var shown Message // a copy, so that the user's code cannot replace a field
+	for _, m := range messages {
+		if shown = m.Message; r.keyOf != nil {
 			panicked = cmp.Or(panicked, protect(func() error {
-				m.partition = failure.Cap(r.keyOf(&shown), maxPartitionKey)
+				m.in.Partition = failure.Cap(r.keyOf(&shown), maxPartitionKey)
 				return nil
 			}))
 		}
-		m.ticket, m.unpriced = limits.price(&shown, m.partition)
+		m.ticket, m.unpriced = limits.price(&shown, m.in.Partition)
 	}
 	return panicked
 }

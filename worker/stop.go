@@ -37,7 +37,7 @@ func (e *engine) noticeStop() {
 func (e *engine) beginStop(err error) {
 	if !e.stop.begun {
 		e.stop = stopping{begun: true, err: err, cutoff: e.now.Add(e.ShutdownTimeout)}
-		e.sched.Stopping = true
+		e.sched.Stop(e.now)
 		close(e.runner.draining)
 	}
 }

@@ -34,7 +34,16 @@ func Send(ctx context.Context, client *sqs.Client, url string, entries []types.S
 	if slices.ContainsFunc(entries, func(e types.SendMessageBatchRequestEntry) bool { return e.MessageSystemAttributes != nil }) {
 		try = s.oneByOne
 	}
-	refused, err := call(ctx, len(entries), try)
+	return s.explain(call(ctx, len(entries), try))
+}
+
+// SendOnce is Send in one call that ends with ctx, for a caller that has its own way to try again.
+func SendOnce(ctx context.Context, client *sqs.Client, url string, entries []types.SendMessageBatchRequestEntry) ([]Sent, error) {
+	s := sending{client, url, entries, make([]Sent, len(entries))}
+	return s.explain(repeat(ctx, len(entries), 1, s.together))
+}
+
+func (s sending) explain(refused map[int]error, err error) ([]Sent, error) {
 	for i := range s.results {
 		if s.results[i].MessageID == "" {
 			s.results[i].Err = cmp.Or(refused[i], error(errUnconfirmed))

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/aws/smithy-go"
 )
 
 const (
@@ -31,13 +32,25 @@ type EntryError types.BatchResultErrorEntry
 
 func (e EntryError) Error() string { return aws.ToString(e.Code) + ": " + aws.ToString(e.Message) }
 
+// Unwrap lets it be told apart as the refusal of a whole call is.
+func (e EntryError) Unwrap() error {
+	return &smithy.GenericAPIError{Code: aws.ToString(e.Code), Message: aws.ToString(e.Message)}
+}
+
 func entryID(position int) *string { return new(strconv.Itoa(position)) }
+
+// attempt makes one call for the entries at those positions.
+type attempt func(ctx context.Context, positions []int) ([]types.BatchResultErrorEntry, error)
 
 // call makes a batch call for n entries. It returns why each entry failed, by
 // position, and the error of a call that failed outright.
-func call(ctx context.Context, n int, try func(ctx context.Context, positions []int) ([]types.BatchResultErrorEntry, error)) (map[int]error, error) {
+func call(ctx context.Context, n int, try attempt) (map[int]error, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CallTimeout)
 	defer cancel()
+	return repeat(ctx, n, tries, try)
+}
+
+func repeat(ctx context.Context, n, tries int, try attempt) (map[int]error, error) {
 	refused := map[int]error{}
 	pending := make([]int, n)
 	for i := range pending {

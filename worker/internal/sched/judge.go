@@ -173,7 +173,7 @@ func (s *Scheduler) judge(c *Call, m *Message, f Failure, wasDown, byLoad bool, 
 	switch down := wasDown || s.down(m.lane); {
 	case s.overdue(m, now):
 		action.Do, action.Overdue = Condemn, true
-	case s.Stopping: // the handler may be stopping too
+	case s.stopping: // the handler may be stopping too
 	case c.trial == &s.whole && m.Failures == 1 && s.triesElsewhere(m, f):
 		action.Do, action.Delay = Release, time.Second
 	case f.Blocked != "":
@@ -261,7 +261,7 @@ func (s *Scheduler) Leave(m *Message, now time.Time) Action {
 	if !m.Since.IsZero() {
 		waited = now.Sub(m.Since)
 	}
-	troubled := s.down(m.lane) || m.Last.After(m.since)
+	troubled := s.down(m.lane) || m.failedInHand()
 	s.move(m, Settling) // it need not wait out its backoff
 	action := s.letGo(m, 0, now)
 	switch {

@@ -3,6 +3,8 @@ package sched
 import (
 	"slices"
 	"time"
+
+	"github.com/sqsward/sqsward/internal/store/board"
 )
 
 // SqueezedAt is when the handler was last found to be full, if that is holding calls back, or else zero.
@@ -21,7 +23,7 @@ func (s *Scheduler) Hungry(now time.Time) bool {
 	if len(s.slots.calls) >= s.Concurrency || s.Limited(now) {
 		return false
 	}
-	return (len(s.timed) > 0 && s.timed[0].reason == WaitRefused) || slices.ContainsFunc(s.ring, func(l *lane) bool { return !s.passOver(l, now) })
+	return (len(s.timed) > 0 && s.timed[0].reason == board.WaitRefused) || slices.ContainsFunc(s.ring, func(l *lane) bool { return !s.passOver(l, now) })
 }
 
 // HandlerTime is how long successes have lately taken, or 0 before the first.

@@ -1,6 +1,10 @@
 package sched
 
-import "time"
+import (
+	"time"
+
+	"github.com/sqsward/sqsward/internal/store/board"
+)
 
 // Kind says how a failure is judged. A permanent one needs no judging.
 type Kind int
@@ -109,9 +113,7 @@ func (s *Scheduler) Failed(c *Call, m *Message, f Failure, now time.Time) Action
 		m.company = f.SharedBy / 2 // only smaller calls can tell which is to blame
 	}
 	action := s.judge(c, m, f, wasDown, byLoad, now)
-	if action.Do == Hold && s.Stopping {
-		s.Wait(m, s.MaxLease, f.waitReason(), now) // for Leave, which is soon to come
-	} else if action.Do == Hold {
+	if action.Do == Hold {
 		if s.Wait(m, action.Delay, f.waitReason(), now); s.surplus(m, now) {
 			return s.letGo(m, action.Delay, now)
 		}
@@ -122,11 +124,11 @@ func (s *Scheduler) Failed(c *Call, m *Message, f Failure, now time.Time) Action
 func (f Failure) waitReason() string {
 	switch {
 	case f.Blocked != "":
-		return WaitBlocked
+		return board.WaitBlocked
 	case f.Kind == Refusal:
-		return WaitRefused
+		return board.WaitRefused
 	}
-	return WaitRetry
+	return board.WaitRetry
 }
 
 // suspect reports whether a call that began after m first failed has succeeded.

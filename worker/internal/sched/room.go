@@ -62,7 +62,7 @@ func (s *Scheduler) Ready(now time.Time) int {
 			continue
 		}
 		for c, line := range l.lines {
-			if (class(c) == fresh || !s.slots.failing[c]) && len(line) > 0 && (!s.Stopping || !line[0].Last.After(line[0].since)) {
+			if class(c) == fresh || !s.slots.failing[c] {
 				ready += len(line)
 			}
 		}
@@ -101,7 +101,7 @@ func (s *Scheduler) handFull() bool {
 func (s *Scheduler) surplus(m *Message, now time.Time) bool {
 	l := m.lane
 	switch passed := s.passOver(l, now); {
-	case !s.renewable(m) || m.alone || s.Stopping || s.overdue(m, now):
+	case !s.renewable(m) || m.alone || s.stopping || s.overdue(m, now):
 		return false
 	case passed && !l.breaker.open && !now.Before(l.limitedTill) && l.due() > s.Capacity(max(s.Concurrency, s.workOf(l))):
 		return true // another worker may get to it sooner

@@ -19,6 +19,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/sqsward/sqsward/internal/store/board"
 )
 
 // Settings are the worker's.
@@ -90,8 +92,8 @@ func (m *Message) Alone() bool { return m.alone }
 // Scheduler is one worker's messages, and what it has learnt of its handler.
 type Scheduler struct {
 	Settings
-	// NoRenewal is set while copies cannot be sent, and Stopping once the worker is.
-	NoRenewal, Stopping bool
+	NoRenewal bool // copies cannot be sent
+	stopping  bool
 
 	whole scope
 	lanes map[string]*lane
@@ -157,7 +159,9 @@ func (s *Scheduler) Add(m *Message, now time.Time) {
 // Wait lets a message run after delay, for a reason that is one of the board's.
 func (s *Scheduler) Wait(m *Message, delay time.Duration, reason string, now time.Time) {
 	s.move(m, Waiting)
-	m.reason = reason
+	if m.reason = reason; s.stopping && m.failedInHand() {
+		delay = s.MaxLease // for Leave, which is soon to come
+	}
 	if due := later(now.Add(delay), m.NotBefore); due.After(now) {
 		m.due = due
 		i, _ := slices.BinarySearchFunc(s.timed, due.Add(1), func(other *Message, t time.Time) int { return other.due.Compare(t) })
@@ -173,7 +177,7 @@ func (s *Scheduler) Admit(m *Message, now time.Time) {
 	if !m.Since.IsZero() && now.Sub(m.Since)-s.MaxWait > s.longestDelay() && !s.down(m.lane) {
 		m.Since = now
 	}
-	if s.Wait(m, 0, WaitRetry, now); s.surplus(m, now) {
+	if s.Wait(m, 0, board.WaitRetry, now); s.surplus(m, now) {
 		s.act(s.letGo(m, s.surplusDelay(m), now))
 	}
 }
@@ -183,6 +187,18 @@ func (s *Scheduler) Isolate(m *Message, now time.Time) {
 	m.alone = true
 	s.Wait(m, 0, "", now)
 }
+
+// Stop runs nothing again that has failed in this hand, as the handler may be stopping too.
+func (s *Scheduler) Stop(now time.Time) {
+	s.stopping = true
+	for _, m := range s.all {
+		if m.state == Waiting && m.failedInHand() {
+			s.Wait(m, 0, m.reason, now)
+		}
+	}
+}
+
+func (m *Message) failedInHand() bool { return !m.Last.Before(m.since) }
 
 // Settle takes a message that is not running out of line.
 func (s *Scheduler) Settle(m *Message) { s.move(m, Settling) }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/sqsward/sqsward/internal/store/board"
 )
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -36,7 +38,7 @@ func TestPartitionsThatKeepComingBackTakeNoOthersTurn(t *testing.T) {
 		m := call.Messages[0]
 		order = append(order, m.ID)
 		if s.End(call, epoch); m.Partition != "a" {
-			s.Wait(m, 0, WaitRetry, epoch)
+			s.Wait(m, 0, board.WaitRetry, epoch)
 		}
 	}
 	if want := []string{"a1", "b", "c", "a2", "b", "c"}; !slices.Equal(order, want) {

@@ -143,7 +143,7 @@ func (s *Scheduler) admitted(m *Message, admit func(*Message, bool) Answer) Answ
 // nextAlone is the message for which all other calls must end.
 func (s *Scheduler) nextAlone(now time.Time) *Message {
 	i := slices.IndexFunc(s.alone, func(m *Message) bool {
-		return s.reached(m.lane.limitedTill, now) && s.mayTry(m.lane, m.class, now) && (!s.Stopping || m.Last.Before(m.since))
+		return s.reached(m.lane.limitedTill, now) && s.mayTry(m.lane, m.class, now)
 	})
 	if i < 0 {
 		return nil
@@ -193,7 +193,7 @@ func (s *Scheduler) mayTry(l *lane, c class, now time.Time) bool {
 		return false
 	case !s.down(l):
 		return true
-	case s.Stopping, s.slots.trials >= (s.Concurrency+1)/2, whole.open && s.Checked && !whole.checked:
+	case s.stopping, s.slots.trials >= (s.Concurrency+1)/2, whole.open && s.Checked && !whole.checked:
 		return false
 	case l.breaker.open:
 		return (!whole.open || s.slots.trials == 0) && s.reached(l.breaker.trialAt(c), now)
@@ -206,9 +206,6 @@ func (s *Scheduler) mayTry(l *lane, c class, now time.Time) bool {
 // ripe reports whether the batch at the head of a line has waited long enough.
 func (s *Scheduler) ripe(line []*Message, flush bool, now time.Time) bool {
 	first := line[0]
-	if s.Stopping && first.Last.After(first.since) {
-		return false // the handler may be stopping too
-	}
 	return flush || len(line) >= s.batchSize(first) || s.down(first.lane) || s.reached(first.lined.Add(s.BatchWindow), now)
 }
 

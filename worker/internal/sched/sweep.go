@@ -31,7 +31,7 @@ func (s *Scheduler) Tick(polling, paused bool, now time.Time) {
 	if w.handOverDue && !polling {
 		s.handOver(paused, now)
 	}
-	if now.Before(w.nextSweep) || s.Stopping {
+	if now.Before(w.nextSweep) || s.stopping {
 		return
 	}
 	w.nextSweep = now.Add(sweepInterval)
@@ -80,7 +80,7 @@ func (s *Scheduler) SucceededAt() time.Time { return s.whole.succeededAt }
 // Struggling reports whether this worker keeps messages that no other has had a chance at, and has only failed.
 func (s *Scheduler) Struggling(now time.Time) bool {
 	b, since := &s.whole.breaker, s.whole.trouble.since
-	return !s.NoBreaker && !s.NoLimit && !s.Stopping && !since.IsZero() && now.Sub(since) >= outdoneAfter &&
+	return !s.NoBreaker && !s.NoLimit && !s.stopping && !since.IsZero() && now.Sub(since) >= outdoneAfter &&
 		(b.open || (b.refusing && s.count[Waiting] > 0 && s.whole.running == 0 && now.Sub(s.whole.succeededAt) > othersFor))
 }
 

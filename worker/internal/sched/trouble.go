@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/sqsward/sqsward/internal/store/board"
 )
 
 const (
@@ -13,17 +15,6 @@ const (
 	remindAfter  = time.Hour
 	forgetAfter  = 15 * time.Minute
 	mostReported = 10
-)
-
-// Why a message waits. The board has the same words.
-const (
-	WaitSlot    = "slot"
-	WaitRetry   = "retry"
-	WaitRefused = "refused"
-	WaitBreaker = "breaker"
-	WaitBlocked = "blocked"
-	WaitLimit   = "limit"
-	WaitOrder   = "order"
 )
 
 // What is the subject of some news.
@@ -230,32 +221,25 @@ func (s *Scheduler) reviewTrouble(now time.Time) {
 	}
 }
 
-// Wait counts the messages of one partition that wait for one reason.
-type Wait struct {
-	Reason, Partition string
-	Count             int
-	Until             time.Time
-}
-
 // Waits says why messages wait, the commonest first. Past the first so many, partitions are counted together.
-func (s *Scheduler) Waits(most int, now time.Time) []Wait {
-	waits := map[[2]string]Wait{}
-	add := func(w Wait) {
+func (s *Scheduler) Waits(most int, now time.Time) []board.Wait {
+	waits := map[[2]string]board.Wait{}
+	add := func(w board.Wait) {
 		sum := waits[[2]string{w.Reason, w.Partition}]
 		if w.Count += sum.Count; !sum.Until.IsZero() && sum.Until.Before(w.Until) {
 			w.Until = sum.Until
 		}
 		waits[[2]string{w.Reason, w.Partition}] = w
 	}
-	sorted := func() []Wait {
-		return slices.SortedFunc(maps.Values(waits), func(a, b Wait) int {
+	sorted := func() []board.Wait {
+		return slices.SortedFunc(maps.Values(waits), func(a, b board.Wait) int {
 			return cmp.Or(b.Count-a.Count, cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Partition, b.Partition))
 		})
 	}
 	for _, m := range s.all {
 		if m.state == Waiting || m.state == Following {
 			reason, until := s.WhyWaiting(m, now)
-			add(Wait{Reason: reason, Partition: m.Partition, Count: 1, Until: until})
+			add(board.Wait{Reason: reason, Partition: m.Partition, Count: 1, Until: until})
 		}
 	}
 	for i, w := range sorted() {
@@ -273,19 +257,19 @@ func (s *Scheduler) WhyWaiting(m *Message, now time.Time) (reason string, until 
 	l := m.lane
 	switch {
 	case m.state == Following:
-		return WaitOrder, until
+		return board.WaitOrder, until
 	case s.down(l):
 		if until = later(m.due, later(l.breaker.trialAt(m.class), s.whole.breaker.trialAt(m.class))); until.Before(now) {
 			until = time.Time{} // it waits for a check, or for another's trial
 		}
 		if !s.watch.blocked.since.IsZero() && (m.blocked || s.watch.blockedLane == "") {
-			return WaitBlocked, until
+			return board.WaitBlocked, until
 		}
-		return WaitBreaker, until
+		return board.WaitBreaker, until
 	case !m.due.IsZero():
 		return m.reason, m.due
 	case l.limited(now) || s.whole.limited(now):
-		return WaitLimit, until
+		return board.WaitLimit, until
 	}
-	return WaitSlot, until
+	return board.WaitSlot, until
 }
