@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/prometheus/client_golang/prometheus"
@@ -64,8 +65,14 @@ func Run(ctx context.Context, cfg *config.Config, p Process, extensions []Extens
 		}
 		return err
 	}
+	defer runtime.KeepAlive(make([]byte, ballast))
 	return d.run(ctx)
 }
+
+// ballast is never touched, and only makes the collector wait longer. A busy worker keeps
+// little and allocates fast, so it would collect a dozen times a second. A higher GOGC
+// would do as well, but with large bodies it costs hundreds of megabytes, not these few.
+const ballast = 7 << 20
 
 // configure does all that can fail before any queue's first message is taken.
 func (d *Daemon) configure(ctx context.Context, extensions []Extension) error {
