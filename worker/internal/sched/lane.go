@@ -106,6 +106,7 @@ func (s *Scheduler) line(m *Message, now time.Time) {
 		s.turn++
 	}
 	l.lines[m.class] = append(l.lines[m.class], m)
+	s.due[m.class]++
 }
 
 func (s *Scheduler) unline(m *Message) {
@@ -116,6 +117,7 @@ func (s *Scheduler) unline(m *Message) {
 	case m.alone:
 		s.alone = without(s.alone, m)
 	default:
+		s.due[m.class]--
 		if l.lines[m.class] = without(l.lines[m.class], m); l.due() == 0 {
 			i := slices.Index(s.ring, l)
 			if s.ring = slices.Delete(s.ring, i, i+1); i < s.turn {

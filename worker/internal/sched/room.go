@@ -1,6 +1,9 @@
 package sched
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// maxWaiting is how many messages a worker keeps for later before it renews the
@@ -46,12 +49,9 @@ func (s *Scheduler) Room(prefetch int, now time.Time) int {
 
 // hasCandidate reports whether there is a message in hand that would make a good trial.
 func (s *Scheduler) hasCandidate(now time.Time) bool {
-	for _, l := range s.ring {
-		if len(l.lines[fresh]) > 0 && !l.breaker.open && !now.Before(l.limitedTill) {
-			return true
-		}
-	}
-	return false
+	return s.due[fresh] > 0 && slices.ContainsFunc(s.ring, func(l *lane) bool {
+		return len(l.lines[fresh]) > 0 && !l.breaker.open && !now.Before(l.limitedTill)
+	})
 }
 
 // Ready counts the messages that wait only for a slot.

@@ -99,6 +99,7 @@ type Scheduler struct {
 	lanes map[string]*lane
 	ring  []*lane // those with a message that is due
 	turn  int
+	due   [classes]int // messages in the ring's lines
 
 	all    []*Message
 	timed  []*Message // soonest first

@@ -106,10 +106,14 @@ func (s *Scheduler) Next(admit func(m *Message, joinsBatch bool) Answer, flush b
 		}
 		return s.start(m, admit, now)
 	}
-	for i, kept := 0, 0; i < len(s.ring) && kept < s.Free(); i++ {
+	var wanted [classes]bool // thousands of partitions may be waiting for the same thing
+	for c := range classes {
+		wanted[c] = s.due[c] > 0 && s.classRoom(c) > 0 && (s.watch.down > 0 || s.mayTry(&breaker{}, c, now))
+	}
+	for i, kept := 0, 0; i < len(s.ring) && kept < s.Free() && wanted != [classes]bool{}; i++ {
 		at := (s.turn + i) % len(s.ring)
 		l := s.ring[at]
-		if m := s.offer(l, flush, now); m != nil {
+		if m := s.offer(l, wanted, flush, now); m != nil {
 			answer := s.admitted(m, admit)
 			if answer.OK {
 				if kept == 0 {
@@ -143,7 +147,7 @@ func (s *Scheduler) admitted(m *Message, admit func(*Message, bool) Answer) Answ
 // nextAlone is the message for which all other calls must end.
 func (s *Scheduler) nextAlone(now time.Time) *Message {
 	i := slices.IndexFunc(s.alone, func(m *Message) bool {
-		return s.reached(m.lane.limitedTill, now) && s.mayTry(m.lane, m.class, now)
+		return s.reached(m.lane.limitedTill, now) && s.mayTry(&m.lane.breaker, m.class, now)
 	})
 	if i < 0 {
 		return nil
@@ -163,13 +167,18 @@ func (s *Scheduler) opens(sc *scope, now time.Time) bool {
 	return sc.limit.Allows(sc.running, now)
 }
 
-// offer is the message that a lane would run now.
-func (s *Scheduler) offer(l *lane, flush bool, now time.Time) *Message {
-	if !s.reached(l.limitedTill, now) || !s.opens(&l.scope, now) || l.running >= s.share(l, now) {
+// offer is the message that a lane would run now, of a class that is wanted.
+func (s *Scheduler) offer(l *lane, wanted [classes]bool, flush bool, now time.Time) *Message {
+	some := false
+	for c := range classes {
+		wanted[c] = wanted[c] && len(l.lines[c]) > 0 && s.mayTry(&l.breaker, c, now)
+		some = some || wanted[c]
+	}
+	if !some || !s.reached(l.limitedTill, now) || !s.opens(&l.scope, now) || l.running >= s.share(l, now) {
 		return nil
 	}
 	first, second := again, hung
-	if len(l.lines[again]) > 0 && len(l.lines[hung]) > 0 && l.lines[hung][0].Last.Before(l.lines[again][0].Last) {
+	if wanted[again] && wanted[hung] && l.lines[hung][0].Last.Before(l.lines[again][0].Last) {
 		first, second = hung, again
 	}
 	order := [classes]class{fresh, first, second}
@@ -178,25 +187,25 @@ func (s *Scheduler) offer(l *lane, flush bool, now time.Time) *Message {
 		order = [classes]class{first, second, fresh}
 	}
 	for _, c := range order {
-		if line := l.lines[c]; len(line) > 0 && s.classRoom(c) > 0 && s.mayTry(l, c, now) && s.ripe(line, flush, now) {
-			return line[0]
+		if wanted[c] && s.ripe(l.lines[c], flush, now) {
+			return l.lines[c][0]
 		}
 	}
 	return nil
 }
 
-// mayTry reports whether the breakers let a message start.
-func (s *Scheduler) mayTry(l *lane, c class, now time.Time) bool {
+// mayTry reports whether a partition's breaker and the whole handler's let a message start.
+func (s *Scheduler) mayTry(own *breaker, c class, now time.Time) bool {
 	whole := &s.whole.breaker
-	switch {
-	case (c == hung || s.down(l)) && !s.reached(s.slots.restUntil, now):
+	switch down := own.open || whole.open; {
+	case (c == hung || down) && !s.reached(s.slots.restUntil, now):
 		return false
-	case !s.down(l):
+	case !down:
 		return true
 	case s.stopping, s.slots.trials >= (s.Concurrency+1)/2, whole.open && s.Checked && !whole.checked:
 		return false
-	case l.breaker.open:
-		return (!whole.open || s.slots.trials == 0) && s.reached(l.breaker.trialAt(c), now)
+	case own.open:
+		return (!whole.open || s.slots.trials == 0) && s.reached(own.trialAt(c), now)
 	}
 	return s.reached(whole.trialAt(c), now) && !slices.ContainsFunc(s.slots.calls, func(other *Call) bool {
 		return other.trial != nil && other.trial != &s.whole && !other.stuck && !s.reached(other.trial.breaker.nextAt, now)
