@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/target"
@@ -46,26 +45,17 @@ func (d *Daemon) workerConfig(t *target.Queue) (worker.Config, error) {
 		d.Warn("the configured handler of %s is not used, as the program has its own", t.Name())
 		settings.Handler = config.Handler{}
 	}
-	builder := workconfig.New(settings, workconfig.Process{Environ: d.Environ, Stdout: d.CommandStdout, Stderr: d.CommandStderr, AWS: t.AWS, Log: d.Log})
+	builder := workconfig.New(settings, workconfig.Process{
+		Environ: d.Environ, Stdout: d.CommandStdout, Stderr: d.CommandStderr, AWS: t.AWS, Log: d.Log,
+		Configure: func(c *worker.Config) {
+			if inGo != nil {
+				c.Handler = inGo
+			}
+			if d.Configure != nil {
+				d.Configure(t.Name(), c)
+			}
+		},
+	})
 	d.AtExit(func(context.Context) error { builder.Close(); return nil })
-	c, err := builder.Config()
-	if err != nil {
-		return c, err
-	}
-	c.Logger = d.Log
-	if inGo != nil {
-		c.Handler = inGo
-	}
-	if d.Configure != nil {
-		d.Configure(t.Name(), &c)
-		c.Partition = workconfig.InsideEnvelopes(c.Partition, settings.Body)
-		c.Limits = slices.Clone(c.Limits) // the program may give one list to several queues
-		for i, limit := range c.Limits {
-			c.Limits[i].Cost = workconfig.CostInsideEnvelopes(limit.Cost, settings.Body)
-		}
-	}
-	if !hasHandler(settings) {
-		builder.ApplyRules(&c)
-	}
-	return c, nil
+	return builder.Config()
 }

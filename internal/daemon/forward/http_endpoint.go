@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 const (
@@ -116,10 +118,10 @@ func newTemplate(method string, target *url.URL, headers map[string]string) (*ht
 	for name, value := range headers {
 		value = strings.TrimSpace(value) // a secret read from a file often ends in a newline
 		switch canonical := http.CanonicalHeaderKey(name); {
-		case !isHeaderName(name):
+		case !httpguts.ValidHeaderFieldName(name):
 			start, _, _ := strings.Cut(name, ":") // what follows may be a secret value
 			return nil, fmt.Errorf("the header name that begins %q is not valid; use only letters, digits and -", start)
-		case !isHeaderValue(value):
+		case !httpguts.ValidHeaderFieldValue(value):
 			return nil, fmt.Errorf("the value of the header %s has a line break or another control character; remove it", canonical)
 		case canonical == "Content-Length" || canonical == "Transfer-Encoding":
 			return nil, fmt.Errorf("the header %s is set automatically for each message; remove it", canonical)

@@ -4,8 +4,9 @@ import (
 	"maps"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/sqsward/sqsward/worker"
 )
@@ -19,7 +20,7 @@ const idempotencyHeader = "idempotency-key"
 var asHeaders = carrier{
 	budget: 5 << 10,
 	rename: func(name string) string { return "X-Aws-Sqsd-Attr-" + name },
-	admits: isHeaderValue,
+	admits: httpguts.ValidHeaderFieldValue,
 }
 
 // headersFor describes a message. It runs for every one, so the values share
@@ -29,7 +30,7 @@ func headersFor(m *worker.Message, facts map[string]string, fixed http.Header) h
 	count := usual + len(m.Attributes) + len(facts)
 	header, values := make(http.Header, count+len(fixed)), make([]string, 0, count)
 	set := func(name, value string) {
-		if value != "" && isHeaderValue(value) {
+		if value != "" && httpguts.ValidHeaderFieldValue(value) {
 			values = append(values, value)
 			header[name] = values[len(values)-1 : len(values) : len(values)]
 		}
@@ -68,19 +69,4 @@ func limit(n int) string {
 		return ""
 	}
 	return strconv.Itoa(n)
-}
-
-func isHeaderName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return !isAlphanumeric(r) && !strings.ContainsRune("!#$%&'*+-.^_`|~", r)
-	})
-}
-
-func isHeaderValue(value string) bool {
-	for i := range len(value) {
-		if c := value[i]; c < ' ' && c != '\t' || c == 0x7f {
-			return false
-		}
-	}
-	return true
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/sqsward/sqsward/worker"
 )
 
@@ -32,7 +34,7 @@ const maxTaskLength = 512
 // describe adds the task's headers, unless the configuration has set them.
 func (t periodicTask) describe(header http.Header) {
 	set := func(name, value string) {
-		if value != "" && isHeaderValue(value) && header[name] == nil {
+		if value != "" && httpguts.ValidHeaderFieldValue(value) && header[name] == nil {
 			header.Set(name, value)
 		}
 	}

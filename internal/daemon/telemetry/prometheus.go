@@ -80,7 +80,7 @@ func (p *Prometheus) Watch(queue string) func(worker.Event) {
 	for _, kind := range incidentKinds {
 		byKind[kind] = p.incidents.WithLabelValues(queue, string(kind))
 	}
-	for _, class := range failureClasses {
+	for class := range countOfClass {
 		for _, phase := range []worker.Phase{worker.PhaseRetrying, worker.PhaseFinal} {
 			p.failures.WithLabelValues(queue, string(class), string(phase))
 		}

@@ -11,8 +11,6 @@ import (
 	"github.com/sqsward/sqsward/worker"
 )
 
-var failureClasses = []worker.Class{worker.ClassTransient, worker.ClassPermanent, worker.ClassDefect, worker.ClassUnknown}
-
 // timing is how long an event's handler ran, and how old the message was when
 // it began. It is not ok if the event is not the end of a run.
 func timing(e worker.Event) (took, age time.Duration, ok bool) {

@@ -68,6 +68,33 @@ func unwrap(body config.Body, cfg aws.Config) worker.Handler {
 	return envelope.Unwrap(envelopes)
 }
 
+// lookInside gives the partition and the costs the message as the handler will see it, but fetches nothing.
+func lookInside(c *worker.Config, body config.Body) {
+	if len(body.Unwrap) == 0 && !body.DropS3TestEvents {
+		return
+	}
+	unwrap := envelope.Unwrap(envelopesOf(body))
+	if partition := c.Partition; partition != nil && len(body.Unwrap) > 0 {
+		c.Partition = func(m *worker.Message) string {
+			_ = unwrap(context.Background(), m) // m is a copy, and a bad envelope is reported when it runs
+			return partition(m)
+		}
+	}
+	c.Limits = slices.Clone(c.Limits) // a program may give one list to several queues
+	for i, limit := range c.Limits {
+		if limit.Cost == nil {
+			continue
+		}
+		c.Limits[i].Cost = func(m *worker.Message) (float64, error) {
+			inside := *m
+			if unwrap(context.Background(), &inside) == nil {
+				return limit.Cost(&inside)
+			}
+			return 0, nil // it is dropped or failed when it runs, before any handler is called
+		}
+	}
+}
+
 // decodeBody keeps numbers as they were written, however many digits they have.
 func decodeBody(body []byte) (any, error) {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))

@@ -40,6 +40,7 @@ func TestACostIsReadFromTheMessageAndNeverQuotesIt(t *testing.T) {
 		{"cost: .n}]", `{"n": 1e999}`, ".n in the body is not a number, such as 2.5"},
 		{"cost: .n.m}]", `{"n": "secret"}`, "the body does not have the shape that .n.m expects"},
 		{"cost: '.n[]'}]", `{"n": [1, 2]}`, "the expression finds several values"},
+		{"cost: '.n[]'}]", `{"n": []}`, ".n[] in the body is missing or empty"},
 		{"cost: .n}]", `secret`, "the body is not JSON"},
 		{"cost_attribute: other}]", `{}`, "the attribute other is missing or empty"},
 	} {

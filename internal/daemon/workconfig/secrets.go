@@ -15,14 +15,21 @@ const shortestSecret = 8
 
 var publicHeaders = []string{"accept", "content-type", "host", "user-agent"}
 
-// secretsOf gives patterns for worker.Config.Redact that hide a destination's
-// headers and variables, should the handler repeat them when it fails.
-func secretsOf(to config.Destination) (patterns []*regexp.Regexp) {
-	values := slices.Collect(maps.Values(to.Command.Env))
-	for name, value := range to.HTTP.Headers {
-		if !slices.Contains(publicHeaders, strings.ToLower(name)) {
-			_, credential, _ := strings.Cut(value, " ") // what follows a scheme such as Bearer
-			values = append(values, value, credential)
+// secretsOf gives patterns for worker.Config.Redact that hide a handler's
+// headers and variables, should it repeat them when it fails.
+func secretsOf(handler config.Handler) (patterns []*regexp.Regexp) {
+	destinations := []config.Destination{handler.Destination}
+	for _, step := range handler.Steps {
+		destinations = append(destinations, step.Destination, step.Undo)
+	}
+	var values []string
+	for _, to := range destinations {
+		values = slices.AppendSeq(values, maps.Values(to.Command.Env))
+		for name, value := range to.HTTP.Headers {
+			if !slices.Contains(publicHeaders, strings.ToLower(name)) {
+				_, credential, _ := strings.Cut(value, " ") // what follows a scheme such as Bearer
+				values = append(values, value, credential)
+			}
 		}
 	}
 	// Longest first, or hiding a part of one secret would leave the rest to be seen.

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -29,7 +27,6 @@ func (b *Builder) addSteps(c *worker.Config) (err error) {
 	}
 	flow := workflow.Config[outputs]{Start: noOutputs}
 	var required []forward.Forwarder
-	var secrets []*regexp.Regexp
 	for i, s := range b.settings.Handler.Steps {
 		key := fmt.Sprintf("handler.steps[%d]", i)
 		do, err := b.forwarder(key, s.Destination)
@@ -44,11 +41,7 @@ func (b *Builder) addSteps(c *worker.Config) (err error) {
 			required = append(required, do)
 		}
 		flow.Steps = append(flow.Steps, stepOf(s, do, undo))
-		secrets = slices.Concat(secrets, secretsOf(s.Destination), secretsOf(s.Undo))
 	}
-	// Longest first, as within one destination: a secret may be a part of another.
-	slices.SortFunc(secrets, func(a, b *regexp.Regexp) int { return len(b.String()) - len(a.String()) })
-	c.Redact = append(secrets, c.Redact...)
 	c.Breaker.Reachable = allReachable(required)
 	c.Handler, err = workflow.New(flow)
 	return err

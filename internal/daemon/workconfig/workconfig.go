@@ -3,6 +3,7 @@ package workconfig
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -22,6 +23,8 @@ type Process struct {
 	Stdout, Stderr io.Writer    // for commands; they must be safe for concurrent use
 	AWS            aws.Config   // for S3 pointers
 	Log            *slog.Logger // may be nil
+	// Configure, if set, lets a Go program change what the settings have said.
+	Configure func(*worker.Config)
 }
 
 // Builder makes the parts of one queue's worker. It calls no service.
@@ -34,14 +37,15 @@ type Builder struct {
 
 // New takes settings that config has checked.
 func New(settings config.Worker, process Process) *Builder {
-	return &Builder{settings: settings, process: process, rules: rulesOf(settings.Classify.Rules)}
+	return &Builder{settings: settings, process: process, rules: forward.NewRules(settings.Classify.Rules...)}
 }
 
-// Config leaves the queue, the store, the pool and the logger to the caller.
+// Config leaves the queue, the store and the pool to the caller.
 // Its Handler is nil if the settings name no endpoint, command or steps.
 func (b *Builder) Config() (worker.Config, error) {
 	s := b.settings
 	c := worker.Config{
+		Logger:          b.process.Log,
 		Release:         failure.CleanRelease(s.Release),
 		Concurrency:     s.Concurrency,
 		RateLimit:       s.RateLimit,
@@ -57,7 +61,7 @@ func (b *Builder) Config() (worker.Config, error) {
 		Breaker:         worker.Breaker{Disabled: !s.Breaker.Enabled, Threshold: s.Breaker.Threshold},
 		Throttle:        worker.Throttle{Disabled: !s.Throttle.Enabled},
 		Idempotency:     worker.Idempotency{Retention: s.Idempotency.Retention},
-		Redact:          secretsOf(s.Handler.Destination),
+		Redact:          secretsOf(s.Handler),
 	}
 	for _, pattern := range s.Redact {
 		c.Redact = append(c.Redact, regexp.MustCompile(pattern))
@@ -79,19 +83,55 @@ func (b *Builder) Config() (worker.Config, error) {
 	if c.Idempotency.Key, err = idempotencyKey(s.Idempotency); err != nil {
 		return worker.Config{}, fmt.Errorf("idempotency.key: %w", err)
 	}
-	if c.Partition, err = partitionKey(s.Partition, s.Body); err != nil {
+	if f, err := fieldAt(s.Partition.Key, s.Partition.Attribute); err != nil {
 		return worker.Config{}, fmt.Errorf("partition.key: %w", err)
+	} else if f != nil {
+		c.Partition = f.partition
 	}
-	if c.Limits, err = limitsOf(s.Limits, s.Body); err != nil {
-		return worker.Config{}, err
+	for i, l := range s.Limits {
+		c.Limits = append(c.Limits, worker.Limit{Name: l.Name, Rate: l.Rate.Amount, Period: l.Rate.Period, Concurrency: l.Concurrency, PerPartition: l.Per != ""})
+		if f, err := fieldAt(l.Cost, l.CostAttribute); err != nil {
+			return worker.Config{}, fmt.Errorf("limits[%d].cost: %w", i, err)
+		} else if f != nil {
+			c.Limits[i].Cost = f.cost
+		}
 	}
 	if len(s.Handler.Steps) > 0 {
 		if err := b.addSteps(&c); err != nil {
 			return worker.Config{}, err
 		}
 	}
-	c.Prepare, err = prepare(s.Body, b.rules, b.process.AWS)
-	return c, err
+	if c.Prepare, err = prepare(s.Body, b.rules, b.process.AWS); err != nil {
+		return worker.Config{}, err
+	}
+	if b.process.Configure != nil {
+		b.process.Configure(&c)
+	}
+	lookInside(&c, s.Body)
+	if len(b.forwarders) == 0 && len(b.rules) > 0 && c.Handler != nil {
+		applyRules(&c, b.rules)
+	}
+	return c, nil
+}
+
+// applyRules puts a Go handler under classify.rules, as forwarders put themselves.
+func applyRules(c *worker.Config, rules forward.Rules) {
+	handler, classify := c.Handler, c.Classify
+	c.Handler = func(ctx context.Context, m *worker.Message) error {
+		return rules.Apply(handler(failure.WithRules(ctx, rules.Apply), m))
+	}
+	// This makes worker.ClassOf agree with the rules.
+	c.Classify = func(err error) worker.Class {
+		if ruled := rules.Apply(err); ruled != err { //nolint:errorlint // Apply returns err itself unless a rule matches
+			if class := ruled.(*failure.Note).Class; class != "" { //nolint:errorlint // and otherwise the rule's note
+				return worker.Class(class)
+			}
+		}
+		if classify == nil {
+			return ""
+		}
+		return classify(err)
+	}
 }
 
 // Backoff reads a patience of zero as none, where worker would take its default.
@@ -154,22 +194,4 @@ func (b *Builder) Close() {
 	for _, f := range b.forwarders {
 		f.Close()
 	}
-}
-
-func rulesOf(settings []config.Rule) forward.Rules {
-	rules := make(forward.Rules, len(settings))
-	for i, s := range settings {
-		rules[i] = forward.Rule{Statuses: rangesOf(s.Status), ExitCodes: rangesOf(s.ExitCode), Class: worker.Class(s.Class), Cause: s.Cause, Throttled: s.Throttled}
-		if s.Pattern != "" {
-			rules[i].Pattern = regexp.MustCompile(s.Pattern)
-		}
-	}
-	return rules
-}
-
-func rangesOf(settings []config.Range) (ranges []forward.Range) {
-	for _, r := range settings {
-		ranges = append(ranges, forward.Range(r))
-	}
-	return ranges
 }

@@ -67,7 +67,14 @@ func New(ctx context.Context, opts Options) (*Tracer, error) {
 	provider := sdktrace.NewTracerProvider(
 		sdktrace.WithResource(service),
 		sdktrace.WithBatcher(&loggingExporter{SpanExporter: exporter, log: opts.Log, headers: headers}, sdktrace.WithMaxQueueSize(maxQueuedSpans)))
-	return &Tracer{log: opts.Log, provider: provider, tracer: provider.Tracer("github.com/sqsward/sqsward", trace.WithSchemaURL(semconv.SchemaURL))}, nil
+	t := Borrow(provider, opts.Log)
+	t.provider = provider
+	return t, nil
+}
+
+// Borrow returns a tracer on a provider that the program owns and closes, so it must not be closed.
+func Borrow(provider trace.TracerProvider, log *slog.Logger) *Tracer {
+	return &Tracer{log: log, tracer: provider.Tracer("github.com/sqsward/sqsward", trace.WithSchemaURL(semconv.SchemaURL))}
 }
 
 // Close exports the spans that are left, until ctx ends.
