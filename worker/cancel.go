@@ -91,9 +91,9 @@ func (e *engine) cancelIfOrdered(d *delivery) bool {
 		return true
 	}
 	var begun bool
-	id := d.ID
+	m := d.Message
 	e.inBackground(func() (err error) {
-		begun, err = e.runner.hasWorkflow(id)
+		begun, err = e.runner.hasWorkflow(m.ID, contentOf(m.Body, m.Attributes))
 		return err
 	}, func(err error) {
 		switch {
@@ -108,13 +108,10 @@ func (e *engine) cancelIfOrdered(d *delivery) bool {
 	return false
 }
 
-func (r *runner) hasWorkflow(messageID string) (bool, error) {
-	if r.claims == nil {
-		return false, nil
-	}
+func (r *runner) hasWorkflow(messageID, content string) (bool, error) {
 	ctx, cancel := context.WithTimeout(r.claims.calls, storeTimeout)
 	defer cancel()
-	items, err := r.claims.store.Load(ctx, checkpoint.IndexKey(messageID))
+	items, err := r.claims.store.Load(ctx, checkpoint.IndexKey(messageID), checkpoint.IndexKey(checkpoint.RenewedID(messageID, content)))
 	return len(items) > 0, err
 }
 
@@ -129,8 +126,11 @@ func (r *runner) handle(ctx context.Context, m *Message) error {
 	j.order = cmp.Or(r.cancelFor(m, j.id, j.key, j.partition), j.order)
 	ordered := j.order != nil
 	j.mu.Unlock()
+	if ordered && r.claims == nil {
+		return runenv.ErrCancelled
+	}
 	if ordered {
-		switch begun, err := r.hasWorkflow(m.ID); {
+		switch begun, err := r.hasWorkflow(m.ID, runenv.RunOf(ctx).Content()); {
 		case err != nil:
 			return errKeyBusy
 		case !begun:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/store/cas"
+	"github.com/sqsward/sqsward/internal/store/evidence"
 )
 
 const (
@@ -65,7 +66,7 @@ func (r *records) read(ctx context.Context, messageID string) (record failure.Re
 // of is the record of one attempt, of the message that SQS knows by id.
 func (r *records) of(id string, m *Message, a *attempt) failure.Record {
 	record := failure.Record{
-		MessageID: id, Queue: m.Queue, SentAt: m.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.skip,
+		MessageID: id, Queue: m.Queue, SentAt: m.SentAt.UTC(), Checkpoint: a.Checkpoint, Skip: a.skip, Content: contentOf(m.Body, m.Attributes),
 		Attempts: []failure.Attempt{{
 			Time: a.at.UTC(), ReceiveCount: m.ReceiveCount,
 			Class: a.Class, Cause: a.Cause, Phase: string(a.phase), Held: a.held, Step: a.Step,
@@ -77,6 +78,10 @@ func (r *records) of(id string, m *Message, a *attempt) failure.Record {
 		record.FirstID = m.ID
 	}
 	return record
+}
+
+func contentOf(body []byte, attributes map[string]Attribute) string {
+	return string(evidence.MarkContent(body, attributes))
 }
 
 // write adds the one attempt in news to the message's record.

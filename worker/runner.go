@@ -121,13 +121,15 @@ func (r *runner) sort(messages []*delivery, limits *limits) (panicked error) {
 }
 
 func (r *runner) process(ctx context.Context, m *Message) error {
+	body, attributes := m.Body, m.Attributes
 	if r.prepare != nil {
 		if err := r.prepare(ctx, m); err != nil {
 			return &failure.Note{Err: err, Invalid: true}
 		}
 	}
 	if r.claims != nil {
-		return r.claims.guard(runenv.WithRun(ctx), m, r.handle)
+		run := &runenv.Run{Content: func() string { return contentOf(body, attributes) }}
+		return r.claims.guard(runenv.WithRun(ctx, run), m, r.handle)
 	}
 	return r.handle(ctx, m)
 }

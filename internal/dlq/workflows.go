@@ -29,14 +29,20 @@ type Workflows struct {
 // lead is what is known of where one letter's checkpoints are.
 type lead struct {
 	ids      []string // the letter's, which may each have an index
+	content  string   // of a renewed letter, which the index of its first id must have too
 	recorded string   // the key in its failure record, which has to exist
 }
 
 func leadOf(l Letter) lead {
-	if l.Record == nil {
-		return lead{ids: l.IDs()}
+	found := lead{ids: l.IDs()}
+	if l.FirstID != "" {
+		found.content = string(l.Mark())
+		found.ids = append(found.ids, checkpoint.RenewedID(l.FirstID, found.content))
 	}
-	return lead{l.IDs(), l.Record.Checkpoint}
+	if l.Record != nil {
+		found.recorded = l.Record.Checkpoint
+	}
+	return found
 }
 
 // stored is a checkpoint with its place in the store.
@@ -62,7 +68,9 @@ func (w *Workflows) keysOf(ctx context.Context, leads []lead) (keys [][]string, 
 		for _, id := range l.ids {
 			if item, listed := indexes[checkpoint.IndexKey(id)]; listed {
 				index, err := checkpoint.DecodeIndex(item.Value)
-				unreadable = cmp.Or(err, unreadable)
+				if unreadable = cmp.Or(err, unreadable); id != l.ids[0] && index.Content != l.content {
+					continue // another message's, whose id the sender has claimed
+				}
 				own = append(own, slices.DeleteFunc(index.Checkpoints, func(key string) bool { return key == l.recorded || slices.Contains(own, key) })...)
 			}
 		}

@@ -40,7 +40,9 @@ type Record struct {
 	// A renewal gives a message a new id, under which its record goes on.
 	FirstID   string `json:"first_id,omitempty"`
 	RenewedAs string `json:"renewed_as,omitempty"`
-	Tally     Tally  `json:"tally,omitzero"`
+	// Content is the mark of the body and attributes. It tells a true FirstID from a forged one.
+	Content string `json:"content,omitempty"`
+	Tally   Tally  `json:"tally,omitzero"`
 	// DoneAt is when it succeeded after all.
 	DoneAt time.Time `json:"done_at,omitzero"`
 }

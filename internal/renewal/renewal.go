@@ -23,7 +23,7 @@ const (
 const MaxSize = 450
 
 // Past is what a copy carries of the message that it stands for. Any sender can
-// forge it, so no record, claim or checkpoint is kept under its FirstID.
+// forge it, so its FirstID leads only to what was stored for the same body and attributes.
 type Past struct {
 	Version       int       `json:"v"`
 	FirstID       string    `json:"id"`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/cas"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/worker"
 	"github.com/sqsward/sqsward/worker/internal/runenv"
@@ -59,32 +60,26 @@ func (j *journal) load(ctx context.Context) error {
 func (j *journal) index(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	key := checkpoint.IndexKey(j.message.ID)
-	var index checkpoint.Index
-	var revision string
-	for !slices.Contains(index.Checkpoints, j.key) {
-		index.Checkpoints = append(index.Checkpoints, j.key)
-		value, err := index.Encode()
-		if err != nil {
-			return err
-		}
-		stored, err := j.store.Swap(ctx, key, revision, worker.Item{Value: value, Revision: rand.Text(), Expires: time.Now().Add(failure.Retention)})
-		if err != nil {
-			return storeFailed("write", err)
-		}
-		if stored {
-			return nil
-		}
-		items, err := j.store.Load(ctx, key)
-		if err != nil {
-			return storeFailed("read", err)
-		}
-		revision = items[key].Revision
-		index, err = checkpoint.DecodeIndex(items[key].Value)
-		if err != nil && revision != "" {
+	id, content := j.message.ID, runenv.RunOf(ctx).Content()
+	if j.message.Renewals > 0 {
+		id = checkpoint.RenewedID(id, content)
+	}
+	_, err := cas.UpdateFrom(ctx, j.store, checkpoint.IndexKey(id), worker.Item{}, func(item *worker.Item) (bool, error) {
+		index, err := checkpoint.DecodeIndex(item.Value)
+		if err != nil && len(item.Value) > 0 {
 			j.env.Log.Warn("a workflow could not be indexed by its message id, so dlq show may not find it; the workflow continues", "message_id", j.message.ID, "error", err)
-			break
+			return false, nil
 		}
+		if slices.Contains(index.Checkpoints, j.key) {
+			return false, nil
+		}
+		index.Checkpoints, index.Content = append(index.Checkpoints, j.key), content
+		item.Expires = time.Now().Add(failure.Retention)
+		item.Value, err = index.Encode()
+		return true, err
+	})
+	if err != nil {
+		return storeFailed("write", err)
 	}
 	return nil
 }

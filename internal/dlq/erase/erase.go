@@ -11,6 +11,7 @@ import (
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/archive"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/worker"
 )
@@ -32,8 +33,10 @@ type Eraser struct {
 	Archives []Archive
 
 	// Each is true if its message is known to be in no queue but the dead-letter queue,
-	// and false if it is only linked to such a message, perhaps by a sender's own word.
+	// and false if it is only linked to such a message.
 	ids, checkpoints map[string]bool
+	// claims are the first ids of renewed messages, each with the content of the message that names it.
+	claims map[string]string
 }
 
 // Archive is a file that may hold letters.
@@ -64,10 +67,21 @@ func (e *Eraser) Add(l dlq.Letter) { e.add(l, true) }
 
 func (e *Eraser) add(l dlq.Letter, ended bool) {
 	note(&e.ids, l.ID, ended)
-	note(&e.ids, l.FirstID, false)
+	if l.FirstID != "" {
+		e.claim(l.FirstID, string(l.Mark()), ended)
+	}
 	if l.Record != nil {
 		note(&e.checkpoints, l.Record.Checkpoint, ended)
 	}
+}
+
+// claim notes a first id, which any sender can forge. It is followed once the store has been asked.
+func (e *Eraser) claim(firstID, content string, ended bool) {
+	if e.claims == nil {
+		e.claims = map[string]string{}
+	}
+	e.claims[firstID] = content
+	note(&e.ids, checkpoint.RenewedID(firstID, content), ended)
 }
 
 func note(set *map[string]bool, name string, ended bool) {

@@ -1,6 +1,7 @@
 package erase
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -38,6 +39,9 @@ func (e *Eraser) purgeStore(ctx context.Context, apply bool, found *Found) error
 		return nil
 	}
 	p := &purge{Eraser: e, items: map[string]worker.Item{}, handled: map[string]bool{}, left: map[string]int{}}
+	if err := p.followClaims(ctx, slices.Collect(maps.Keys(p.claims))); err != nil {
+		return fmt.Errorf("read the store: %w", err)
+	}
 	if err := p.followHistory(ctx); err != nil {
 		return fmt.Errorf("read the history: %w", err)
 	}
@@ -86,6 +90,33 @@ func (p *purge) load(ctx context.Context, keys []string) error {
 	return nil
 }
 
+// followClaims adds those of the first ids that the store does not know as another message's.
+func (p *purge) followClaims(ctx context.Context, ids []string) error {
+	for some := range slices.Chunk(ids, keysPerLoad/2) {
+		var keys []string
+		for _, id := range some {
+			keys = append(keys, failure.Key(id), checkpoint.IndexKey(id))
+		}
+		items, err := p.Store.Load(ctx, keys...)
+		if err != nil {
+			return err
+		}
+		for _, id := range some {
+			record, _ := failure.Decode(items[failure.Key(id)].Value)
+			index, _ := checkpoint.DecodeIndex(items[checkpoint.IndexKey(id)].Value)
+			if p.agrees(id, cmp.Or(record.Content, index.Content)) {
+				note(&p.ids, id, false)
+			}
+		}
+	}
+	return nil
+}
+
+// agrees is false if an id was claimed by a message with other content.
+func (p *purge) agrees(id, content string) bool {
+	return content == "" || p.claims[id] == "" || p.claims[id] == content
+}
+
 // followHistory adds the ids that the messages had before and after each replay and import.
 func (p *purge) followHistory(ctx context.Context) error {
 	entries, err := history.List(ctx, p.Store, time.Time{})
@@ -113,7 +144,7 @@ func (p *purge) followHistory(ctx context.Context) error {
 // followRecords goes from each id to its checkpoints, and to the ids that renewals gave its message.
 func (p *purge) followRecords(ctx context.Context) error {
 	for followed := map[string]bool{}; len(followed) < len(p.ids); {
-		var ids, keys []string
+		var ids, keys, claimed []string
 		for id := range p.ids {
 			if !followed[id] {
 				followed[id], ids, keys = true, append(ids, id), append(keys, failure.Key(id), checkpoint.IndexKey(id))
@@ -126,11 +157,17 @@ func (p *purge) followRecords(ctx context.Context) error {
 			// What cannot be decoded leads nowhere, and is erased all the same.
 			record, _ := failure.Decode(p.items[failure.Key(id)].Value)
 			index, _ := checkpoint.DecodeIndex(p.items[checkpoint.IndexKey(id)].Value)
-			note(&p.ids, record.FirstID, false)
+			if record.FirstID != "" {
+				p.claim(record.FirstID, record.Content, false)
+				claimed = append(claimed, record.FirstID)
+			}
 			note(&p.ids, record.RenewedAs, false)
 			for _, key := range append(index.Checkpoints, record.Checkpoint) {
 				note(&p.checkpoints, key, p.ids[id])
 			}
+		}
+		if err := p.followClaims(ctx, claimed); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -155,10 +192,11 @@ func (p *purge) search(ctx context.Context) error {
 
 func (p *purge) linked(key string, item worker.Item) bool {
 	record, _ := failure.Decode(item.Value)
-	return slices.ContainsFunc([]string{strings.TrimPrefix(key, failure.Key("")), record.FirstID, record.RenewedAs}, func(id string) bool {
+	known := func(id string) bool {
 		_, known := p.ids[id]
 		return known
-	})
+	}
+	return known(strings.TrimPrefix(key, failure.Key(""))) || known(record.RenewedAs) || (known(record.FirstID) && p.agrees(record.FirstID, record.Content))
 }
 
 func (p *purge) change(ctx context.Context, key string, apply bool, found *Found) error {

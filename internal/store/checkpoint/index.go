@@ -13,10 +13,16 @@ const indexVersion = 1
 type Index struct {
 	Version     int      `json:"version"`
 	Checkpoints []string `json:"checkpoints"` // store keys, oldest first
+	// Content is the mark of the message's body and attributes, which a renewal keeps.
+	Content string `json:"content,omitempty"`
 }
 
 // IndexKey is where a store keeps the index of a message.
 func IndexKey(messageID string) string { return "workflows-of/" + messageID }
+
+// RenewedID is the id under which a renewed message is indexed. Any sender can claim
+// a first id, so only messages with the same content share the index.
+func RenewedID(firstID, content string) string { return firstID + "/" + content }
 
 // Encode gives the stored form.
 func (x Index) Encode() ([]byte, error) {

@@ -73,15 +73,23 @@ func saveMessages(ctx context.Context, store worker.Store, e Entry, messages []M
 // last. The steps are in the order of entries.
 func Story(ctx context.Context, store worker.Store, entries []Entry, messageID string) ([]Step, error) {
 	found := make([][]Message, len(entries))
-	ids := []string{messageID}
-	for next := 0; next < min(len(ids), maxHops); next++ {
-		mentions, err := mentionsOf(ctx, store, entries, ids[next])
+	// Any sender can claim a first id, so that leads only to the step whose copy was given it.
+	type link struct {
+		id      string
+		claimed bool
+	}
+	links := []link{{id: messageID}}
+	for next := 0; next < min(len(links), maxHops); next++ {
+		mentions, err := mentionsOf(ctx, store, entries, links[next].id)
 		if err != nil {
 			return nil, err
 		}
 		for i, messages := range mentions {
 			for _, m := range messages {
-				found[i], ids = appendNew(found[i], entries[i].latest(m)), appendNew(ids, m.ID, m.FirstID, m.CopyID)
+				if links[next].claimed && m.CopyID != links[next].id {
+					continue
+				}
+				found[i], links = appendNew(found[i], entries[i].latest(m)), appendNew(links, link{id: m.ID}, link{m.FirstID, m.FirstID != ""}, link{id: m.CopyID})
 			}
 		}
 	}

@@ -36,6 +36,9 @@ type Env struct {
 
 // Run is one call of a handler. It knows which checkpoints the call has used.
 type Run struct {
+	// Content gives the mark of the message as it is in the queue, inside any envelope.
+	Content func() string
+
 	mu   sync.Mutex
 	used map[string]any // by whom
 	step atomic.Value
@@ -77,7 +80,9 @@ func (r *Run) Release(key string) {
 type runKey struct{}
 
 // WithRun returns the context for one call of a handler.
-func WithRun(ctx context.Context) context.Context { return context.WithValue(ctx, runKey{}, &Run{}) }
+func WithRun(ctx context.Context, run *Run) context.Context {
+	return context.WithValue(ctx, runKey{}, run)
+}
 
 // RunOf is nil outside a handler.
 func RunOf(ctx context.Context) *Run {
