@@ -2,7 +2,6 @@ package traits
 
 import (
 	"encoding/json"
-	"strconv"
 	"strings"
 )
 
@@ -21,110 +20,146 @@ const (
 
 // Counter counts the values in letters, by group. The zero value is ready for use.
 type Counter struct {
-	letters count
-	fields  map[string]*field // by jq path
-	wrapped bool
+	letters          int
+	groups           map[string]*group
+	body, attributes field
+	fields           []*field
+	counts           []count
+	wrapped          bool
 }
 
-// count is of letters, so a value that one letter repeats counts once.
+// group has only the counts that its own letters add to, so that finding its
+// traits takes no longer where there are many groups.
+type group struct {
+	letters int
+	counts  map[countID]int32
+}
+
+// countID is a place in Counter.counts.
+type countID int32
+
+// count is of the letters that have a field, or one value in it. A value that a letter repeats counts once.
 type count struct {
+	field  *field
+	value  string // as JSON; empty for the field as such
 	all    int
-	by     map[string]int
 	latest int // the number of the letter that was last counted
 }
 
-func (n *count) add(group string, letter int) {
-	if n.by == nil {
-		n.by = map[string]int{}
-	}
-	if n.latest != letter {
-		n.latest, n.all = letter, n.all+1
-		n.by[group]++
-	}
-}
-
 type field struct {
-	parent  string
-	present count
-	values  map[string]*count // nil once there are too many
+	path     string // in jq
+	parent   *field
+	children map[string]*field
+	elements *field
+	present  countID
+	values   map[any]countID // nil once there are too many
 }
-
-// identifies reports whether most letters have a value of their own.
-func (f *field) identifies() bool { return 2*len(f.values) > f.present.all }
 
 // Add counts a letter: the fields of its body, if that is JSON, and its attributes.
 // Wrapped says that they were taken out of an envelope.
-func (c *Counter) Add(group, body string, attrs map[string]string, wrapped bool) {
-	if c.fields == nil {
-		c.fields = map[string]*field{}
+func (c *Counter) Add(name, body string, attrs map[string]string, wrapped bool) {
+	if c.groups == nil {
+		c.groups, c.attributes.path = map[string]*group{}, attributes
 	}
-	c.letters.add(group, c.letters.all+1)
-	c.wrapped = c.wrapped || wrapped
-	for name, value := range attrs {
-		c.walk(group, attributes, child(attributes, name), value, 0)
+	if c.groups[name] == nil {
+		c.groups[name] = &group{counts: map[countID]int32{}}
 	}
-	var object map[string]any
+	g := c.groups[name]
+	c.letters, g.letters, c.wrapped = c.letters+1, g.letters+1, c.wrapped || wrapped
+	object := map[string]any{}
+	for name, value := range attrs { // what is kept must not keep the whole answer of SQS with it
+		object[strings.Clone(name)] = strings.Clone(value)
+	}
+	c.walkObject(g, &c.attributes, object, 0)
+	clear(object)
 	decoder := json.NewDecoder(strings.NewReader(body))
 	decoder.UseNumber()
 	if decoder.Decode(&object) == nil && !decoder.More() {
-		for name, value := range object {
-			c.walk(group, "", child("", name), value, 0)
-		}
+		c.walkObject(g, &c.body, object, 0)
 	}
 }
 
-func (c *Counter) walk(group, parent, path string, value any, depth int) {
-	f := c.fields[path]
-	if value == nil || depth == deepest || (f == nil && len(c.fields) == mostFields) {
+func (c *Counter) walkObject(g *group, parent *field, object map[string]any, depth int) {
+	if parent.children == nil {
+		parent.children = map[string]*field{}
+	}
+	for name, value := range object {
+		if parent.children[name] == nil && c.takes(value, depth) {
+			parent.children[name] = c.newField(parent, child(parent.path, name))
+		}
+		c.walk(g, parent.children[name], value, depth)
+	}
+}
+
+func (c *Counter) walk(g *group, f *field, value any, depth int) {
+	if f == nil || value == nil {
 		return
 	}
-	if f == nil {
-		f = &field{parent: parent, values: map[string]*count{}}
-		c.fields[path] = f
-	}
-	f.present.add(group, c.letters.all)
+	c.add(g, f.present)
 	switch value := value.(type) {
 	case map[string]any:
-		for name, inner := range value {
-			c.walk(group, path, child(path, name), inner, depth+1)
-		}
+		c.walkObject(g, f, value, depth+1)
 	case []any:
 		for _, inner := range value {
-			c.walk(group, path, path+each, inner, depth+1)
+			if f.elements == nil && c.takes(inner, depth+1) {
+				f.elements = c.newField(f, f.path+each)
+			}
+			c.walk(g, f.elements, inner, depth+1)
 		}
 	default:
-		f.note(group, c.letters.all, value)
+		c.note(g, f, value)
 	}
 }
 
-func (f *field) note(group string, letter int, value any) {
-	if f.values == nil {
-		return
+// takes reports whether a value makes a new field.
+func (c *Counter) takes(value any, depth int) bool {
+	return value != nil && depth < deepest && len(c.fields) < mostFields
+}
+
+func (c *Counter) newField(parent *field, path string) *field {
+	f := &field{path: path, parent: parent, values: map[any]countID{}}
+	f.present, c.fields = c.newCount(f, ""), append(c.fields, f)
+	return f
+}
+
+func (c *Counter) newCount(f *field, value string) countID {
+	c.counts = append(c.counts, count{field: f, value: value})
+	return countID(len(c.counts) - 1)
+}
+
+func (c *Counter) add(g *group, id countID) {
+	if n := &c.counts[id]; n.latest != c.letters {
+		n.latest, n.all = c.letters, n.all+1
+		g.counts[id]++
 	}
-	text := jsonOf(value)
-	if len(text) > longestValue {
-		return
+}
+
+func (c *Counter) note(g *group, f *field, value any) {
+	id, known := f.values[value]
+	if !known && f.values != nil {
+		if text := jsonOf(value); len(text) <= longestValue {
+			id, known = c.newCount(f, text), true
+			f.values[value] = id
+		}
 	}
-	if f.values[text] == nil {
-		f.values[text] = &count{}
+	if known {
+		c.add(g, id)
 	}
-	f.values[text].add(group, letter)
 	if len(f.values) > mostValues {
 		f.values = nil
 	}
 }
 
+// telling reports whether a field has values that letters share, and not an id for each.
+func (c *Counter) telling(f *field) bool {
+	return f.values != nil && 2*len(f.values) <= c.counts[f.present].all
+}
+
 func jsonOf(value any) string {
-	switch value := value.(type) {
-	case json.Number:
-		return value.String()
-	case bool:
-		return strconv.FormatBool(value)
-	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it is a string
+	_ = encoder.Encode(value) // it was read as JSON
 	return strings.TrimSuffix(text.String(), "\n")
 }
 

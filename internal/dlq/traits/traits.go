@@ -92,14 +92,15 @@ func (t Trait) surprise() float64 {
 
 // Of gives a group's traits, the most telling first. With too few other letters
 // to compare with, they are the values that all of its letters share.
-func (c *Counter) Of(group string) []Trait {
-	size := c.letters.by[group]
-	if size < 2 {
+func (c *Counter) Of(name string) []Trait {
+	g := c.groups[name]
+	if g == nil || g.letters < 2 {
 		return nil
 	}
-	candidates, others := c.candidates(group), c.letters.all-size
+	candidates, possible := c.candidates(g)
+	size, others := g.letters, c.letters-g.letters
 	// Among enough values and groups, some look telling by chance.
-	needed := math.Log(float64(len(candidates)*len(c.letters.by)) / falseAlarms)
+	needed := math.Log(float64(possible*len(c.groups)) / falseAlarms)
 	var found []Trait
 	for _, t := range candidates {
 		t.Of, t.Others, t.Payload = size, others, c.wrapped
@@ -123,21 +124,26 @@ func (c *Counter) Of(group string) []Trait {
 	return found
 }
 
-// candidates have their field's path for a name.
-func (c *Counter) candidates(group string) (all []Trait) {
-	for path, f := range c.fields {
-		for value, n := range f.values {
-			if !f.identifies() {
-				all = append(all, Trait{Field: path, Value: value, Count: n.by[group], InOthers: n.all - n.by[group]})
-			}
-		}
-		// What is missing only because its object is says nothing new.
-		if parent := c.fields[f.parent]; !strings.Contains(path, each) && (parent == nil || parent.present.by[group] > f.present.by[group]) {
-			missing := c.letters.by[group] - f.present.by[group]
-			all = append(all, Trait{Field: path, Value: null, Count: missing, InOthers: c.letters.all - f.present.all - missing})
+// candidates have their field's path for a name. Possible also counts the values
+// that the group lacks, or has only once.
+func (c *Counter) candidates(g *group) (all []Trait, possible int) {
+	for id, n := range g.counts {
+		if of := c.counts[id]; n > 1 && of.value != "" && c.telling(of.field) {
+			all = append(all, Trait{Field: of.field.path, Value: of.value, Count: int(n), InOthers: of.all - int(n)})
 		}
 	}
-	return all
+	for _, f := range c.fields {
+		if c.telling(f) {
+			possible += len(f.values)
+		}
+		// What is missing only because its object is says nothing new.
+		if !strings.Contains(f.path, each) && (f.parent.parent == nil || g.counts[f.parent.present] > g.counts[f.present]) {
+			missing := g.letters - int(g.counts[f.present])
+			all = append(all, Trait{Field: f.path, Value: null, Count: missing, InOthers: c.letters - c.counts[f.present].all - missing})
+			possible++
+		}
+	}
+	return all, possible
 }
 
 func nameOf(path string) string {

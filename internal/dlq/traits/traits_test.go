@@ -61,7 +61,7 @@ func TestNothingIsNamedWhenFailuresAreRandom(t *testing.T) {
 		for n := range letters {
 			c.addJSON(fmt.Sprint(int(3*random.ExpFloat64())), order(random, n)) // groups of every size
 		}
-		for group := range c.letters.by {
+		for group := range c.groups {
 			wantTraits(t, c.Of(group))
 		}
 	}
