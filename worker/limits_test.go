@@ -236,6 +236,20 @@ func TestAnUnknownLimitOfCallsAMinuteIsFound(t *testing.T) {
 	}
 }
 
+func TestALimitThatWasFoundIsFoundAgainWhenItRises(t *testing.T) {
+	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
+		p := newProvider(15, 5, time.Second)
+		r.SendN(700)
+		r.start(worker.Config{Handler: func(ctx context.Context, _ *worker.Message) error { return p.call(ctx, "", 1) }})
+		time.Sleep(5 * time.Minute)
+		p.mu.Lock()
+		p.perMinute = 120
+		p.mu.Unlock()
+		time.Sleep(4 * time.Minute)
+		wantBetween(t, "the part of its new limit", p.part("", 7*time.Minute, 9*time.Minute), 0.8, 1.2)
+	})
+}
+
 func TestARateGoesInTurnAmongPartitionsWhateverTheirCosts(t *testing.T) {
 	withRig(t, queueShape{}, func(t *testing.T, r *rig) {
 		for range 100 {

@@ -77,6 +77,9 @@ func (p *pace) endCycle(now time.Time) {
 		const kept = 0.8
 		p.elapsed, p.taken, p.cycles = kept*p.elapsed+float64(now.Sub(p.cycleStart)), kept*p.taken+float64(p.successes), kept*p.cycles+1
 	}
+	if p.on { // if the pace has quickened, what was measured before is out of date
+		p.elapsed = min(p.elapsed, 4*float64(p.gap)*p.taken)
+	}
 	p.excess = max(0, p.excess+min(float64(p.refusals)-toleratedShare*float64(p.successes), mostFromOneRun))
 	interval := p.elapsed / max(p.taken, 1)
 	switch {
