@@ -151,7 +151,7 @@ func describeStep(s history.Step) string {
 func (a *app) storeFlags() string { return a.whereFlags() + a.storeFlag() }
 
 func (a *app) storeFlag() string {
-	if slices.ContainsFunc(a.overrides, func(flag config.Flag) bool { return flag.Key == "store.url" }) {
+	if a.cfg != nil && slices.ContainsFunc(a.overrides, func(flag config.Flag) bool { return flag.Key == "store.url" }) {
 		return " " + flagToPaste("--store", a.cfg.Store.URL)
 	}
 	return ""

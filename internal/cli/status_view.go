@@ -112,7 +112,7 @@ func (a *app) wayOut(row ops.QueueRow, state ops.State) string {
 		if row.FedBy != "" {
 			return ", and --queue means the source; pass --queue " + row.FedBy
 		}
-		return "; " + a.adviseOnNoDLQ(row.Ref, "")
+		return "; " + a.adviseOnNoDLQ(row.Ref)
 	}
 	return ""
 }

@@ -19,20 +19,6 @@ import (
 	"github.com/sqsward/sqsward/redrive"
 )
 
-// hints are the ways out that are in the console itself.
-var hints = map[problem.Hint]string{
-	problem.FixField:         "",
-	problem.AllowChained:     "",
-	problem.UseEditCommand:   "; edit one message by hand to make such a change",
-	problem.ChooseWorkflow:   `; replay it unedited, or choose what happens to "Half-finished workflows"`,
-	problem.UseCondition:     "; select messages with a condition in the search",
-	problem.UsePayload:       `; tick "Inside the envelope" to work on the message in it`,
-	problem.AwaitRedrive:     "; wait for it to end, or cancel it on the Redrive tab",
-	problem.NameFunction:     `; put lambda:NAME in "Send to"`,
-	problem.NameDestination:  ` in "Send to"`,
-	problem.OtherDestination: `; leave "Send to" empty, or name another queue`,
-}
-
 func hasHint(err error, hint problem.Hint) bool {
 	known, ok := errors.AsType[*problem.Error](err)
 	return ok && known.Hint == hint
@@ -47,8 +33,8 @@ func (c *Console) explain(err error) string {
 
 func (c *Console) reword(err error) error {
 	return c.options.Explain(problem.Reword(err, func(e *problem.Error) string {
-		if hint, own := hints[e.Hint]; own {
-			return e.Error() + hint
+		if e.Hint.Page != "" {
+			return e.Error() + strings.TrimSuffix(e.Hint.Page, ".")
 		}
 		return c.options.Explain(e).Error()
 	}))

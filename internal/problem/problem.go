@@ -18,63 +18,6 @@ const (
 	Trouble             // the work was done, and found trouble
 )
 
-// Hint names a way out.
-type Hint int
-
-// The hints. A comment says what the error's Subject is, where it has one.
-const (
-	NoHint   Hint = iota
-	FixField      // the message starts with the name of the request's field
-	NameQueue
-	ChooseQueue // the source queues to choose from; DLQ lists those without a source
-	NameSource
-	FindQueue
-	MakeQueue
-	LinkDLQ
-	OtherDLQ // a name that would do, if one is known
-	KeepDLQ
-	RaiseDLQRetention
-	EmitOneQueue
-	SkipAlarms
-	OwnersProfile
-	SetRegion
-	FindProfile // the profile
-	FindCredentials
-	CheckProfile
-	CheckEndpoint
-	PrintPolicy
-	ChooseConfig
-	SetGroup
-	DropDelay
-	SendWhole
-	CheckListen
-	UseSource // the source of the dead-letter queue that was named in its place
-	MakeDLQ
-	MakePolicy
-	CheckDLQ
-	AllowChained
-	AwaitRedrive
-	SeeHistory // a message id
-	Overwrite
-	SkipDamaged
-	NameFunction
-	ChooseWorkflow
-	ChooseSource // the queue that was named
-	OtherArchive
-	ImportAgain
-	EraseFile // its path
-	UsePayload
-	UseCondition
-	UseEditCommand
-	OtherDestination
-	ImportInRegion // the destination's Region
-	SetHandler
-	OtherAddress
-	NameDestination
-	SetUpSource
-	ApplyAlarms
-)
-
 // Error is an error with a kind and a hint.
 type Error struct {
 	Kind    Kind

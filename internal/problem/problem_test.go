@@ -3,6 +3,9 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"os"
+	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -15,5 +18,22 @@ func TestRewordReachesEveryHintOnce(t *testing.T) {
 	}
 	if KindOf(err) != Refused || !errors.Is(err, plain) || KindOf(plain) != Failed {
 		t.Errorf("the kind or a cause was lost: %#v", err)
+	}
+}
+
+// A Go program and a web page have no flags.
+func TestOnlyTheCommandLinesWordsNameAFlag(t *testing.T) {
+	source, err := os.ReadFile("hints.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	texts := regexp.MustCompile("(?:Keys|Page): +(\"[^\"]*\"|`[^`]*`)").FindAllString(string(source), -1)
+	if len(texts) < 30 {
+		t.Fatalf("found only %q", texts)
+	}
+	for _, text := range texts {
+		if strings.Contains(text, "--") {
+			t.Errorf("%s names a flag", text)
+		}
 	}
 }

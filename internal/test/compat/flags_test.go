@@ -14,10 +14,10 @@ import (
 func TestPackagesBelowTheFrontEndsNameNoFlag(t *testing.T) {
 	flag := regexp.MustCompile(`(^|[ ("])--[a-z]{2}`)
 	frontEnds := within("cmd", "examples", "internal/(cli|console|test)")
-	wholeCommands := within("internal/text/advice") // which people paste
+	wording := within("internal/text/advice", "internal/problem") // whole commands, which people paste, and the hints of every front end
 	for _, p := range goList(t, module+"...") {
 		name, _ := ours(p.ImportPath)
-		if frontEnds(name) || wholeCommands(name) {
+		if frontEnds(name) || wording(name) {
 			continue
 		}
 		for _, file := range p.GoFiles {
