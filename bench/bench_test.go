@@ -24,6 +24,7 @@ func TestHarnessMeasuresRealProcesses(t *testing.T) {
 	if runtime.GOOS != "linux" || testing.Short() {
 		t.Skip("builds programs and reads /proc")
 	}
+	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -pgo=off") // which would compile every package again
 	dir := t.TempDir()
 	jsonPath := filepath.Join(dir, "out.json")
 	opts, err := parseOptions([]string{"-quick", "-workloads=instant,tls,in-process", "-consumers=sqsward", "-warm-up=1ms", "-duration=1s", "-json", jsonPath}, io.Discard)
@@ -48,13 +49,16 @@ func TestHarnessMeasuresRealProcesses(t *testing.T) {
 }
 
 func TestDeletingAnUnhandledMessageFailsTheTrial(t *testing.T) {
-	cheat := func(ctx context.Context, r *rig) (outcome, error) {
-		r.send(1, always(bodyBytes))
+	cheat := func(ctx context.Context, r *rig) outcome {
+		r.send(1, always(false, bodyBytes))
 		_, err := sqs.NewFromConfig(r.emu.AWSConfig()).PurgeQueue(ctx, &sqs.PurgeQueueInput{QueueUrl: aws.String(emulator.QueueURL(r.source))})
+		if err != nil {
+			r.abort(err)
+		}
 		r.done()
-		return outcome{}, err
+		return outcome{}
 	}
-	_, err := trial{workload: workload{measure: cheat}}.run(t.Context())
+	_, err := trial{workload: workload{measure: cheat}, scratch: t.TempDir()}.run(t.Context())
 	if err == nil || !strings.Contains(err.Error(), "only 0 handled") {
 		t.Errorf("got %v", err)
 	}
@@ -69,24 +73,36 @@ func TestTroubleCountsDeadLettersAndWastedCalls(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The loop does nothing about a refusal, so the tenant that is down loses all its messages.
-	w := workload{
-		measure: trouble{messages: 10, concurrency: 10, status: http.StatusServiceUnavailable, downFor: time.Hour, downTenant: true}.measure,
-		queue:   queueSpec{visibilitySeconds: 3, maxReceives: 1, groups: 5},
-	}
+	// The loop does nothing about a refusal, so it loses every message of the type that is down.
+	w := staged("", "", "", queueSpec{visibilitySeconds: 3, maxReceives: 1},
+		scene{messages: 10, delay: time.Millisecond, status: http.StatusServiceUnavailable, every: 5})
 	got, err := trial{workload: w, consumer: c, scratch: scratch}.run(t.Context())
-	if f := got.Figures; err != nil || f[deadLetters] != 2 || f[completed] != 8 || f[wastedCalls] != 2 {
-		t.Errorf("got %v, %v; want 2 dead letters, 8 handled and 2 wasted calls", got, err)
+	if f := got.Figures; err != nil || got.Note != "" || f[deadLetters] != 2 || f[wastedCalls] != 2 {
+		t.Errorf("got %v, %v; want 2 dead letters and 2 wasted calls", got, err)
+	}
+	w.measure = scene{messages: 1, status: http.StatusServiceUnavailable, limit: time.Millisecond}.measure
+	got, err = trial{workload: w, consumer: c, scratch: scratch}.run(t.Context())
+	if err != nil || !strings.Contains(got.Note, "ended at its limit") {
+		t.Errorf("got %v, %v; want a note of the limit", got, err)
+	}
+}
+
+func TestShareCountsOnlyWorkDoneByTheHorizon(t *testing.T) {
+	// A second of outage and four of work, in one slot. The third call is half late, and the fourth never comes.
+	st := stage{scene: scene{messages: 4, concurrency: 1, delay: time.Second, lasts: time.Second}, began: time.Now(), jobs: []job{
+		{}, {0, time.Second, true}, {0, 2 * time.Second, true}, {2 * time.Second, 4500 * time.Millisecond, true}, {},
+	}}
+	got := map[figure]float64{}
+	if st.score(got); got[shareOfCapacity] != 2.5/4 || got[longWait] != 2.5 {
+		t.Errorf("got %v; want a share of 0.625, and the wait of the one message sent after the outage", got)
 	}
 }
 
 func TestBodiesAreJSONOfTheStatedSize(t *testing.T) {
-	for _, prefix := range []string{goodPrefix, badPrefix} {
-		if body := newBody(prefix, 12345, bodyBytes); len(body) != bodyBytes || !json.Valid([]byte(body)) {
-			t.Errorf("got %d bytes: %s", len(body), body)
-		}
-		if id, bad, ok := readHead([]byte(newBody(prefix, 12345, bodyBytes)[:headBytes])); id != 12345 || bad != (prefix == badPrefix) || !ok {
-			t.Errorf("%s: read id %d, bad %v, ok %v", prefix, id, bad, ok)
+	for _, want := range []bool{false, true} {
+		body := newBody(want, 12345, bodyBytes)
+		if id, bad, ok := readHead([]byte(body[:headBytes])); id != 12345 || bad != want || !ok || len(body) != bodyBytes || !json.Valid([]byte(body)) {
+			t.Errorf("read id %d, bad %v, ok %v from %d bytes: %s", id, bad, ok, len(body), body)
 		}
 	}
 }

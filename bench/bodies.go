@@ -15,8 +15,12 @@ const (
 )
 
 // newBody makes a JSON object of exactly size bytes, with a few quotes for SQS to escape.
-func newBody(prefix string, id, size int) string {
-	head := fmt.Sprintf(`%s%d","customer":{"name":"Ada","tier":"gold"},"items":[{"sku":"A-1","count":2}],"note":"`, prefix, id)
+func newBody(bad bool, id, size int) string {
+	prefix := goodPrefix
+	if bad {
+		prefix = badPrefix
+	}
+	head := fmt.Sprintf(`%s%d","tokens":%d,"customer":{"name":"Ada","tier":"gold"},"items":[{"sku":"A-1","count":2}],"note":"`, prefix, id, size)
 	return head + strings.Repeat("x", size-len(head)-len(`"}`)) + `"}`
 }
 
@@ -30,20 +34,7 @@ func readHead(head []byte) (id int, bad, ok bool) {
 }
 
 // always gives every message the same body, which the emulator stores once.
-func always(size int) func(int) string {
-	body := newBody(goodPrefix, 0, size)
+func always(bad bool, size int) func(int) string {
+	body := newBody(bad, 0, size)
 	return func(int) string { return body }
-}
-
-// numbered gives each message a good body with its own id.
-func numbered(id int) string { return newBody(goodPrefix, id, bodyBytes) }
-
-// badEvery makes each nth message a bad one.
-func badEvery(n int) func(int) string {
-	return func(id int) string {
-		if id%n == 0 {
-			return newBody(badPrefix, id, bodyBytes)
-		}
-		return numbered(id)
-	}
 }

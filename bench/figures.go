@@ -9,25 +9,24 @@ import (
 // figure is something measured, by its name in JSON.
 type figure string
 
-const (
-	messagesPerSecond figure = "messages_per_second"
-	shareOfIdeal      figure = "share_of_ideal"
-	callsPerMessage   figure = "sqs_calls_per_message"
-	cpuPerMessage     figure = "cpu_us_per_message"
-	peakMemory        figure = "peak_memory_mib"
-	openPolls         figure = "open_polls"
-	loneLatency       figure = "send_to_delete_ms"
-	timeToDLQ         figure = "seconds_to_dlq"
-	callsPerBad       figure = "handler_calls_per_bad_message"
-	deadLetters       figure = "dead_letters"
-	completed         figure = "completed"
-	wastedCalls       figure = "wasted_calls"
-	shareOfCapacity   figure = "share_of_capacity"
-	timeToGood        figure = "seconds_to_finish_good"
-	timeToEmpty       figure = "seconds_to_empty"
-	smallestShare     figure = "smallest_share"
-	largestShare      figure = "largest_share"
-	leftWaiting       figure = "left_waiting"
+var (
+	messagesPerSecond = define("messages_per_second", "messages a second", 0)
+	shareOfIdeal      = define("share_of_ideal", "share of ideal", 2)
+	deadLetters       = define("good_dead_letters", "good dead letters", 0)
+	shareOfCapacity   = define("share_of_capacity", "share of capacity", 2)
+	timeToDLQ         = define("seconds_to_dlq", "seconds to the DLQ", 1)
+	wastedCalls       = define("wasted_calls", "wasted calls", 0)
+	medianWait        = define("median_wait_seconds", "others' median wait, s", 1)
+	longWait          = define("p95_wait_seconds", "others' wait, s", 1)
+	timeToEmpty       = define("seconds_to_empty", "seconds to an empty queue", 1)
+	callsPerMessage   = define("sqs_calls_per_message", "SQS calls a message", 2)
+	cpuPerMessage     = define("cpu_us_per_message", "CPU µs a message", 0)
+	peakMemory        = define("peak_memory_mib", "peak MiB", 0)
+	openPolls         = define("open_polls", "most open polls", 0)
+	loneLatency       = define("send_to_delete_ms", "median ms from send to delete", 0)
+	smallestShare     = define("smallest_share", "least work ÷ fair share", 2)
+	largestShare      = define("largest_share", "most work ÷ fair share", 2)
+	leftWaiting       = define("left_waiting", "left in the queue", 0)
 )
 
 type column struct {
@@ -36,34 +35,16 @@ type column struct {
 	decimals int
 }
 
-// columns are in the order of the tables.
-var columns = []column{
-	{messagesPerSecond, "messages a second", 0},
-	{shareOfIdeal, "share of ideal", 2},
-	{callsPerMessage, "SQS calls a message", 2},
-	{cpuPerMessage, "CPU µs a message", 0},
-	{peakMemory, "peak MiB", 0},
-	{openPolls, "most open polls", 0},
-	{loneLatency, "median ms from send to delete", 0},
-	{timeToDLQ, "seconds until all are in the DLQ", 1},
-	{callsPerBad, "calls for each bad message", 1},
-	{deadLetters, "dead letters", 0},
-	{completed, "handled and deleted", 0},
-	{shareOfCapacity, "share of capacity", 2},
-	{wastedCalls, "wasted calls", 0},
-	{timeToGood, "seconds until the good ones are done", 1},
-	{timeToEmpty, "seconds to an empty queue", 1},
-	{smallestShare, "least work ÷ fair share", 2},
-	{largestShare, "most work ÷ fair share", 2},
-	{leftWaiting, "left in the queue", 0},
+// columns are in the order in which a run prints them.
+var columns []column
+
+func define(f figure, label string, decimals int) figure {
+	columns = append(columns, column{f, label, decimals})
+	return f
 }
 
 func columnOf(f figure) column {
 	return columns[slices.IndexFunc(columns, func(c column) bool { return c.figure == f })]
-}
-
-func (f figure) higherIsBetter() bool {
-	return f == messagesPerSecond || f == shareOfIdeal || f == shareOfCapacity
 }
 
 func (c column) format(value float64) string {

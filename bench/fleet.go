@@ -14,22 +14,19 @@ type fleet struct {
 	delays   []time.Duration
 }
 
-func (f fleet) measure(ctx context.Context, r *rig) (outcome, error) {
+func (f fleet) measure(ctx context.Context, r *rig) outcome {
 	const concurrency = 10
 	counts, capacity := make([]atomic.Int64, len(f.delays)), 0.0
 	for i, delay := range f.delays {
 		capacity += concurrency / delay.Seconds()
 		respond, pollsBefore := succeedAfter(delay), r.polls()
-		_, err := r.launch(ctx, concurrency, func(c call) int {
+		r.launch(ctx, concurrency, func(c call) int {
 			counts[i].Add(1)
 			return respond(c)
 		})
-		if err != nil {
-			return outcome{}, err
-		}
 		r.await(ctx, "a worker's first poll", func() bool { return r.polls() > pollsBefore })
 	}
-	r.send(f.messages, always(bodyBytes))
+	r.send(f.messages, always(false, bodyBytes))
 	start := time.Now()
 	r.await(ctx, "every message to be deleted", func() bool { return r.done() == f.messages })
 	took, ideal := time.Since(start).Seconds(), float64(f.messages)/capacity
@@ -43,5 +40,5 @@ func (f fleet) measure(ctx context.Context, r *rig) (outcome, error) {
 		timeToEmpty:   took,
 		smallestShare: slices.Min(shares),
 		largestShare:  slices.Max(shares),
-	}}, nil
+	}}
 }

@@ -8,19 +8,17 @@ import (
 
 // measureIdle counts the polls of a consumer with nothing to do, then times
 // messages sent one at a time until the window is over.
-func measureIdle(ctx context.Context, r *rig) (outcome, error) {
+func measureIdle(ctx context.Context, r *rig) outcome {
 	const (
 		concurrency = 50
 		gap         = 300 * time.Millisecond
 		limit       = 5 * time.Second
 	)
-	if _, err := r.launch(ctx, concurrency, succeedAfter(0)); err != nil {
-		return outcome{}, err
-	}
+	r.launch(ctx, concurrency, succeedAfter(0))
 	r.await(ctx, "the first poll", func() bool { return r.polls() > 0 })
 	sleep(ctx, r.warmUp)
 
-	got, body := outcome{Figures: map[figure]float64{}}, always(bodyBytes)
+	got, body := outcome{Figures: map[figure]float64{}}, always(false, bodyBytes)
 	var latencies []float64
 	for start := time.Now(); time.Since(start) < r.window && ctx.Err() == nil; {
 		sleep(ctx, gap)
@@ -29,12 +27,12 @@ func measureIdle(ctx context.Context, r *rig) (outcome, error) {
 		r.send(1, body)
 		if !within(ctx, limit, finely, func() bool { return r.done() > len(latencies) }) {
 			got.Note = fmt.Sprintf("a lone message was still not deleted after %s", limit)
-			return got, nil
+			return got
 		}
 		latencies = append(latencies, time.Since(sentAt).Seconds()*1000)
 	}
 	if ctx.Err() == nil {
 		got.Figures[loneLatency] = median(latencies)
 	}
-	return got, nil
+	return got
 }

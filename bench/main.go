@@ -37,6 +37,10 @@ func main() {
 		os.Exit(2)
 	}
 	debug.SetGCPercent(800) // the harness spends memory to leave the cores to the consumer
+	// Every consumer is built as scripts/release builds sqsward.
+	for name, value := range map[string]string{"CGO_ENABLED": "0", "GOAMD64": "v1", "GOARM64": "v8.0", "GOFLAGS": os.Getenv("GOFLAGS") + " -trimpath"} {
+		_ = os.Setenv(name, value) // fails only for a malformed name
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err = run(ctx, opts, os.Stdout, os.Stderr)
 	stop()
@@ -50,7 +54,7 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	workloadList := flags.String("workloads", "speed,scale,fleet,trouble,failures", "workloads or groups, separated by commas")
+	workloadList := flags.String("workloads", "speed,scale,fleet,trouble,bad", "workloads or groups, separated by commas")
 	consumerList := flags.String("consumers", strings.Join(consumerNames, ","), "consumers, separated by commas")
 	quick := flags.Bool("quick", false, "default to one short round of the group speed")
 	flags.IntVar(&o.pace.rounds, "rounds", 0, "rounds of each workload, in place of its own number")
@@ -75,8 +79,8 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 		return o, fmt.Errorf("%q is not a flag: choose with -workloads and -consumers", flags.Arg(0))
 	case o.pace.rounds < 0 || o.pace.warmUp < 0 || (o.pace.window != 0 && o.pace.window < time.Second):
 		return o, errors.New("-rounds and -warm-up cannot be negative, and -duration must be at least 1s")
-	case o.publishDir != "" && (o.pace != pace{} || o.profileDir != "" || o.otherPath != ""):
-		return o, errors.New("-publish uses the method that the page states: leave out -quick, -rounds, -warm-up, -duration, -profile and -against")
+	case o.publishDir != "" && (o.pace != pace{} || o.profileDir != "" || o.otherPath != "" || len(splitList(*consumerList)) < len(consumerNames)):
+		return o, errors.New("-publish uses the method that the page states: leave out -quick, -rounds, -warm-up, -duration, -consumers, -profile and -against")
 	}
 	o.consumers = splitList(*consumerList)
 	for _, name := range o.consumers {

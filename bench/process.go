@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -16,16 +18,22 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 )
 
-// start runs the trial's consumer until ctx ends, and returns its process id.
-// Its environment is made afresh, so it can find no real account or settings.
-func (r *rig) start(ctx context.Context, handlerURL string, concurrency int, env ...string) (int, error) {
-	home, err := os.MkdirTemp(r.scratch, "home-")
+// process is a running consumer.
+type process struct {
+	pid  int
+	stop func() // sends SIGTERM, as a deployment does
+}
+
+// start runs the trial's consumer until ctx ends. Its environment is made
+// afresh, so it can find no real account or settings, and no earlier worker's files.
+func (r *rig) start(ctx context.Context, handlerURL string, concurrency int, env ...string) (process, error) {
+	home, err := os.MkdirTemp(r.dir, "home-")
 	if err != nil {
-		return 0, err
+		return process{}, err
 	}
 	log, err := os.Create(filepath.Join(home, "log"))
 	if err != nil {
-		return 0, err
+		return process{}, err
 	}
 	defer func() { _ = log.Close() }()
 
@@ -47,16 +55,21 @@ func (r *rig) start(ctx context.Context, handlerURL string, concurrency int, env
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=" + r.endpoint,
 	}, r.env, env)
 	if err := cmd.Start(); err != nil {
-		return 0, err
+		return process{}, err
 	}
+	var stopped atomic.Bool
 	r.background.Go(func() {
-		_ = cmd.Wait() // ProcessState says how it ended
+		if _ = cmd.Wait(); stopped.Load() { // ProcessState says how it ended
+			return
+		}
 		const tailBytes = 2000
 		output, _ := os.ReadFile(log.Name())
 		r.abort(fmt.Errorf("the consumer ended early (%s):\n%s", cmd.ProcessState, output[max(0, len(output)-tailBytes):]))
-		_ = os.RemoveAll(home)
 	})
-	return cmd.Process.Pid, nil
+	return process{cmd.Process.Pid, func() {
+		stopped.Store(true)
+		_ = cmd.Process.Signal(syscall.SIGTERM) // fails only if it has ended, which was reported
+	}}, nil
 }
 
 // usage is the kernel's account of a process.
@@ -83,10 +96,8 @@ func readUsage(pid int) (usage, error) {
 }
 
 // freeAddress finds a loopback port for a consumer to listen on.
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
+func freeAddress() string {
+	server := httptest.NewUnstartedServer(nil)
+	defer server.Close()
+	return server.Listener.Addr().String()
 }

@@ -1,56 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
-// profiler records one steady window. Its zero value records nothing.
-type profiler struct {
-	address, pathPrefix string
-	window              time.Duration
-}
-
-func newProfiler(t trial) (profiler, error) {
-	if !t.consumer.profiled {
-		return profiler{}, nil
+// saveProfile records one of pprof's pages over the window.
+func (r *rig) saveProfile(ctx context.Context, address, page, kind string) {
+	profile, err := fetch(ctx, fmt.Sprintf("http://%s/debug/pprof/%s?seconds=%.0f", address, page, r.window.Seconds()))
+	path := filepath.Join(r.profileDir, r.workload.name+"."+r.consumer.name+"."+kind+".pprof")
+	if err := cmp.Or(err, os.MkdirAll(r.profileDir, 0o750), os.WriteFile(path, profile, 0o644)); err != nil {
+		r.abort(err)
 	}
-	if err := os.MkdirAll(t.profileDir, 0o750); err != nil {
-		return profiler{}, err
-	}
-	address, err := freeAddress()
-	return profiler{address, filepath.Join(t.profileDir, t.workload.name+"."+t.consumer.name), t.window.Truncate(time.Second)}, err
-}
-
-func (p profiler) env() []string {
-	if p.address == "" {
-		return nil
-	}
-	return []string{"BENCH_PPROF=" + p.address}
-}
-
-func (p profiler) start(ctx context.Context) (finish func() error) {
-	var group errgroup.Group
-	if p.address == "" {
-		return group.Wait
-	}
-	for kind, page := range map[string]string{"cpu": "profile", "allocs": "allocs"} {
-		group.Go(func() error {
-			profile, err := fetch(ctx, fmt.Sprintf("http://%s/debug/pprof/%s?seconds=%.0f", p.address, page, p.window.Seconds()))
-			if err != nil {
-				return err
-			}
-			return os.WriteFile(p.pathPrefix+"."+kind+".pprof", profile, 0o644)
-		})
-	}
-	return group.Wait
 }
 
 func fetch(ctx context.Context, url string) ([]byte, error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -82,16 +83,13 @@ func (w workloadResult) consumer(name string) consumerResult {
 	return consumerResult{Name: name}
 }
 
-// bestPeer is the peer with the best median of f. It has no rounds if none measured that.
-func (w workloadResult) bestPeer(f figure) (best consumerResult) {
+// bestPeer is the best median of f that any peer had, or NaN.
+func (w workloadResult) bestPeer(f figure) float64 {
+	best := math.NaN()
 	for _, name := range peers {
-		candidate, measured := w.consumer(name).spread(f)
-		leader, hasLeader := best.spread(f)
-		if f.higherIsBetter() {
-			candidate, leader = leader, candidate
-		}
-		if measured && (!hasLeader || candidate.median < leader.median) {
-			best = w.consumer(name)
+		value := w.consumer(name).median(f)
+		if math.IsNaN(best) || (value > best && f == shareOfCapacity) || (value < best && f != shareOfCapacity) {
+			best = value
 		}
 	}
 	return best

@@ -58,7 +58,7 @@ func TestDefaultRunFillsEveryTable(t *testing.T) {
 	rep := reportOf(t, map[string]float64{sqsward: 60, gocloudBatched: 30, gocloud: 40, bento: 20, sqsConsumer: 25, sdkLoop: 35})
 	for _, b := range blocks {
 		for _, row := range b.rows {
-			if !rep.ran(row.workload) {
+			if !rep.ran(row.workload) && b.name != "soak" {
 				t.Errorf("the table %s needs %s, which does not run by default", b.name, row.workload)
 			}
 		}
@@ -68,10 +68,10 @@ func TestDefaultRunFillsEveryTable(t *testing.T) {
 	}
 	got := readPage(t, root, performancePage) + readPage(t, root, "README.md")
 	for _, want := range []string{
-		"| limited | dead letters | 60 | 30 | 40 | 20 | 25 | 35 |\n",
+		"| limited | good dead letters | 60 | 20 | 40 | 25 | 35 |\n",
 		"| in-process | messages a second | 60 | 30 | 40 | – | – | 35 |\n",
 		"| sqsward on a busy FIFO queue | $30.00 |\n",
-		"| quiet | dead letters | 60 | 20 |\n",
+		"| outage | 60 / 20 | 60.00 / 40.00 | 60 / 20 | 60.0 / 20.0 |\n",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the pages lack %q", want)

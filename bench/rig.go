@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -15,8 +16,8 @@ import (
 )
 
 const (
-	// patience bounds every wait for a consumer to make progress.
-	patience = 90 * time.Second
+	// stall bounds every wait for a consumer to make progress.
+	stall = 90 * time.Second
 	// How often a wait looks. Many trials wait at once, so most look seldom.
 	finely, coarsely = time.Millisecond, 20 * time.Millisecond
 )
@@ -33,15 +34,17 @@ type trial struct {
 // queueSpec is the source queue. Zero is a standard one with 30 s and five receives.
 type queueSpec struct {
 	visibilitySeconds, maxReceives int
-	groups                         int // messages take this many group ids in turn
-	fifo                           bool
+	groups, run                    int // messages take this many group ids in turn, so many at a time
+	fifo, fair                     bool
 }
 
 // rig is the world of one trial: a new emulator, its queues and the handlers.
+// Whatever goes wrong aborts it, which ends every wait and becomes the trial's error.
 type rig struct {
 	trial
 	emu                   *emulator.Emulator
 	endpoint, source, dlq string
+	dir                   string   // for the trial's files
 	env                   []string // for the consumer
 	abort                 context.CancelCauseFunc
 	background            sync.WaitGroup
@@ -52,8 +55,13 @@ type rig struct {
 }
 
 func (t trial) run(ctx context.Context) (outcome, error) {
+	dir, err := os.MkdirTemp(t.scratch, "trial-")
+	if err != nil {
+		return outcome{}, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
 	ctx, abort := context.WithCancelCause(ctx)
-	r := &rig{trial: t, emu: emulator.New(emulator.Options{Latency: roundTrip}), abort: abort}
+	r := &rig{trial: t, dir: dir, emu: emulator.New(emulator.Options{Latency: roundTrip, FairQueues: t.workload.queue.fair}), abort: abort}
 	defer r.emu.Close()
 	defer r.background.Wait()
 	defer abort(nil)
@@ -61,13 +69,9 @@ func (t trial) run(ctx context.Context) (outcome, error) {
 	if err := r.createQueues(); err != nil {
 		return outcome{}, err
 	}
-	var err error
-	r.endpoint, err = r.serve(ctx, r.emu)
-	if err != nil {
-		return outcome{}, err
-	}
-	got, err := t.workload.measure(ctx, r)
-	return got, cmp.Or(context.Cause(ctx), err)
+	r.endpoint = r.serve(ctx, r.emu)
+	got := t.workload.measure(ctx, r)
+	return got, context.Cause(ctx)
 }
 
 func (r *rig) createQueues() error {
@@ -94,8 +98,8 @@ func (r *rig) send(count int, body func(id int) string) {
 	for i := range messages {
 		r.sent++
 		messages[i].Body = body(r.sent)
-		if groups := r.workload.queue.groups; groups > 0 {
-			messages[i].GroupID = strconv.Itoa(r.sent % groups)
+		if q := r.workload.queue; q.groups > 0 {
+			messages[i].GroupID = strconv.Itoa((r.sent - 1) / cmp.Or(q.run, 1) % q.groups)
 		}
 		if r.workload.queue.fifo {
 			messages[i].DeduplicationID = strconv.Itoa(r.sent)
@@ -147,13 +151,23 @@ func succeedAfter(delay time.Duration) behaviour {
 	}
 }
 
-// launch serves a handler and starts a consumer for it, whose process id it returns.
-func (r *rig) launch(ctx context.Context, concurrency int, respond behaviour, env ...string) (int, error) {
-	if r.workload.inProcess {
-		return r.start(ctx, "", concurrency, env...)
+// launch serves a handler, unless it is in the consumer, and starts a consumer for it.
+func (r *rig) launch(ctx context.Context, concurrency int, respond behaviour, env ...string) process {
+	url := ""
+	if !r.workload.inProcess {
+		url = r.serve(ctx, r.handler(concurrency, respond)) + "/jobs"
 	}
+	p, err := r.start(ctx, url, concurrency, env...)
+	if err != nil {
+		r.abort(err)
+		return process{stop: func() {}}
+	}
+	return p
+}
+
+func (r *rig) handler(concurrency int, respond behaviour) http.HandlerFunc {
 	var running atomic.Int64
-	url, err := r.serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	return func(w http.ResponseWriter, req *http.Request) {
 		defer running.Add(-1)
 		if running.Add(1) > int64(concurrency) {
 			r.abort(fmt.Errorf("the consumer made more than %d calls at once", concurrency))
@@ -163,17 +177,14 @@ func (r *rig) launch(ctx context.Context, concurrency int, respond behaviour, en
 		id, bad, ok := readHead(buffer[:n])
 		if !ok {
 			r.abort(fmt.Errorf("the handler got a body that was never sent, starting %q", string(buffer[:n])))
+			return
 		}
 		status := respond(call{r.calls.Add(1), id, bad})
 		if status == http.StatusOK {
 			r.handled.Add(1)
 		}
 		w.WriteHeader(status)
-	}))
-	if err != nil {
-		return 0, err
 	}
-	return r.start(ctx, url+"/jobs", concurrency, env...)
 }
 
 // every calls f at each interval until ctx ends.
@@ -194,8 +205,8 @@ func (r *rig) every(ctx context.Context, interval time.Duration, f func()) {
 
 // await ends the trial if what it waits for does not come.
 func (r *rig) await(ctx context.Context, what string, ready func() bool) {
-	if !within(ctx, patience, coarsely, ready) {
-		r.abort(fmt.Errorf("waited %s for %s", patience, what))
+	if !within(ctx, stall, coarsely, ready) {
+		r.abort(fmt.Errorf("waited %s for %s", stall, what))
 	}
 }
 

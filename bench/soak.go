@@ -27,17 +27,11 @@ type sample struct {
 	Goroutines  float64 `json:"goroutines"`
 }
 
-func measureSoak(ctx context.Context, r *rig) (outcome, error) {
-	address, err := freeAddress()
-	if err != nil {
-		return outcome{}, err
-	}
-	pid, err := r.launch(ctx, 50, soakHandler, "SQSWARD_TELEMETRY_LISTEN="+address)
-	if err != nil {
-		return outcome{}, err
-	}
+func measureSoak(ctx context.Context, r *rig) outcome {
+	address := freeAddress()
+	pid := r.launch(ctx, 50, soakHandler, "SQSWARD_TELEMETRY_LISTEN="+address).pid
 	r.await(ctx, "the first poll", func() bool { return r.polls() > 0 })
-	body := badEvery(200)
+	body := func(id int) string { return newBody(id%200 == 0, id, bodyBytes) }
 	r.every(ctx, time.Second/10, func() { r.send(soakRate/10, body) })
 
 	start := r.read(pid)
@@ -46,20 +40,21 @@ func measureSoak(ctx context.Context, r *rig) (outcome, error) {
 		sleep(ctx, time.Until(start.at.Add(r.window*time.Duration(i+1)/soakSamples)))
 		goroutines, err := countGoroutines(ctx, address)
 		if err != nil {
-			return outcome{}, fmt.Errorf("read sqsward's metrics: %w", err)
+			r.abort(fmt.Errorf("read sqsward's metrics: %w", err))
+			return outcome{}
 		}
 		now := r.read(pid)
 		samples = append(samples, sample{now.at.Sub(start.at).Seconds(), now.consumer.residentMiB, goroutines})
 	}
 	r.await(ctx, "a delete", func() bool { return r.done() > start.done })
 	got := r.read(pid).since(start)
-	got.Samples, got.Figures[deadLetters], got.Figures[leftWaiting] = samples, float64(r.dead()), float64(r.waiting())
+	got.Samples, got.Figures[deadLetters], got.Figures[leftWaiting] = samples, float64(r.dead()-r.badLetters()), float64(r.waiting())
 
 	memory := trendOf(samples, func(s sample) float64 { return s.ResidentMiB })
 	goroutines := trendOf(samples, func(s sample) float64 { return s.Goroutines })
 	got.Note = fmt.Sprintf("over %s, from the second quarter's median to the last's: resident MiB %s; goroutines %s",
 		r.window, memory.verdict(memorySlackMiB), goroutines.verdict(goroutineSlack))
-	return got, nil
+	return got
 }
 
 func soakHandler(c call) int {
@@ -76,7 +71,7 @@ func soakHandler(c call) int {
 }
 
 func countGoroutines(ctx context.Context, address string) (float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()
 	page, err := fetch(ctx, "http://"+address+"/metrics")
 	if err != nil {

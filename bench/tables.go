@@ -11,35 +11,29 @@ import (
 const standardDollars, fifoDollars = 0.40, 0.50
 
 var (
-	speedFigures  = []figure{messagesPerSecond, cpuPerMessage, peakMemory}
-	outageFigures = []figure{deadLetters, wastedCalls, timeToEmpty}
+	speedFigures = []figure{messagesPerSecond, cpuPerMessage, peakMemory}
+	// In the last two scenes the trouble is the handler's limit, which leaves no message unaffected.
+	troubleRows = append(
+		rowsOf([]figure{deadLetters, shareOfCapacity, wastedCalls, longWait, callsPerMessage}, "brown-out", "one-type", "outage", "deploy", "slow-tenant"),
+		rowsOf([]figure{deadLetters, shareOfCapacity, wastedCalls, callsPerMessage}, "budget", "limited")...)
 )
 
 var blocks = []block{
-	{performancePage, "trouble", append(
-		rowsOf([]figure{deadLetters, shareOfCapacity, wastedCalls, timeToEmpty}, "limited", "tenant", "random"),
-		row{"quiet", outageFigures},
-	), writeSideBySide},
-	{performancePage, "failures", append(
-		rowsOf(outageFigures, "outage-503", "outage-500"),
-		row{"poison", []figure{timeToDLQ, callsPerBad}},
-		row{"bad-first", []figure{timeToGood}},
-	), writeSideBySide},
+	{performancePage, "trouble", troubleRows, sideBySide(careful)},
+	{performancePage, "bad", rowsOf([]figure{timeToDLQ, wastedCalls}, "bad-500", "bad-alone", "bad-400"), sideBySide(careful)},
 	{performancePage, "speed", slices.Concat(
 		[]row{{"steady", []figure{shareOfIdeal, callsPerMessage, cpuPerMessage}}},
 		rowsOf(speedFigures, "instant", "tls", "in-process"),
 		[]row{{"tail", []figure{shareOfIdeal, callsPerMessage}}, {"idle", []figure{openPolls, loneLatency}}},
-	), writeSideBySide},
+	), sideBySide(consumerNames)},
 	{performancePage, "scale", rowsOf(
 		[]figure{messagesPerSecond, callsPerMessage, cpuPerMessage, peakMemory},
-		"backlog-10x", "concurrency-10x", "fifo", "large", "idempotency",
+		"buried", "buried-10x", "partitions", "partitions-10x", "concurrency-10x", "fifo", "large", "idempotency",
 	), writeAlone},
 	{performancePage, "fleet", rowsOf([]figure{smallestShare, largestShare}, "fair-fast", "fair-slow", "fair-mixed"), writeAlone},
 	{performancePage, "cost", rowsOf(nil, "steady", "fifo"), writeCost},
-	{"README.md", "headlines", slices.Concat(
-		[]row{{"limited", []figure{deadLetters, shareOfCapacity, wastedCalls}}},
-		rowsOf([]figure{deadLetters}, "tenant", "random", "quiet"),
-	), writeHeadlines},
+	{performancePage, "soak", rowsOf([]figure{messagesPerSecond, deadLetters, leftWaiting, peakMemory}, "soak"), writeAlone},
+	{"README.md", "headlines", troubleRows, writeHeadlines},
 }
 
 func writeLine(out io.Writer, cells ...string) {
@@ -52,48 +46,52 @@ func writeHeader(out io.Writer, labels []string, figures ...string) {
 	fmt.Fprintf(out, "|%s%s\n", strings.Repeat("---|", len(labels)), strings.Repeat("--:|", len(figures)))
 }
 
-// writeByFigure gives a line to each figure of each workload.
-func writeByFigure(out io.Writer, r *report, rows []row, cells func(workloadResult, column) []string) {
-	for _, row := range rows {
-		w := r.workload(row.workload)
-		title := w.Title
-		for _, f := range row.figures {
-			writeLine(out, append([]string{title, columnOf(f).label}, cells(w, columnOf(f))...)...)
-			title = ""
+// sideBySide gives a column to each consumer, and a line to each figure of each workload.
+func sideBySide(names []string) func(io.Writer, *report, []row) {
+	return func(out io.Writer, r *report, rows []row) {
+		writeHeader(out, []string{"workload", "figure"}, names...)
+		for _, row := range rows {
+			w := r.workload(row.workload)
+			title := w.Title
+			for _, f := range row.figures {
+				cells := []string{title, columnOf(f).label}
+				for _, name := range names {
+					cells = append(cells, w.consumer(name).cell(columnOf(f)))
+				}
+				writeLine(out, cells...)
+				title = ""
+			}
 		}
+		writeCaption(out, r, rows)
 	}
 }
 
-func writeSideBySide(out io.Writer, r *report, rows []row) {
-	writeHeader(out, []string{"workload", "figure"}, consumerNames...)
-	writeByFigure(out, r, rows, func(w workloadResult, col column) (cells []string) {
-		for _, name := range consumerNames {
-			cells = append(cells, w.consumer(name).cell(col))
-		}
-		return cells
-	})
-	writeCaption(out, r, rows)
-}
-
 func writeHeadlines(out io.Writer, r *report, rows []row) {
-	writeHeader(out, []string{"trouble", "figure"}, sqsward, "the best of the others")
-	writeByFigure(out, r, rows, func(w workloadResult, col column) []string {
-		return []string{col.format(w.consumer(sqsward).median(col.figure)), col.format(w.bestPeer(col.figure).median(col.figure))}
+	writeByWorkload(out, r, rows, []figure{deadLetters, shareOfCapacity, wastedCalls, longWait}, func(w workloadResult, col column) string {
+		if _, measured := w.consumer(sqsward).spread(col.figure); !measured {
+			return "–"
+		}
+		return col.format(w.consumer(sqsward).median(col.figure)) + " / " + col.format(w.bestPeer(col.figure))
 	})
 }
 
-// writeAlone gives a line to each workload. All must show the same figures.
+// writeAlone is for rows that all show the same figures.
 func writeAlone(out io.Writer, r *report, rows []row) {
+	writeByWorkload(out, r, rows, rows[0].figures, func(w workloadResult, col column) string { return w.consumer(sqsward).cell(col) })
+}
+
+// writeByWorkload gives a line to each workload, and a column to each figure.
+func writeByWorkload(out io.Writer, r *report, rows []row, figures []figure, cell func(workloadResult, column) string) {
 	var labels []string
-	for _, f := range rows[0].figures {
+	for _, f := range figures {
 		labels = append(labels, columnOf(f).label)
 	}
 	writeHeader(out, []string{"workload"}, labels...)
 	for _, row := range rows {
 		w := r.workload(row.workload)
 		cells := []string{w.Title}
-		for _, f := range row.figures {
-			cells = append(cells, w.consumer(sqsward).cell(columnOf(f)))
+		for _, f := range figures {
+			cells = append(cells, cell(w, columnOf(f)))
 		}
 		writeLine(out, cells...)
 	}

@@ -6,79 +6,235 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
-// troubleLimit ends a trial whose queue has not emptied.
-const troubleLimit = 70 * time.Second
+const (
+	// scaledPatience stands for sqsward's 15 minutes, and a trial's other long times are scaled with it.
+	scaledPatience = time.Minute
+	// budgetBurst is the provider's minute, scaled: how much unused budget it saves up.
+	budgetBurst = 4 * time.Second
+	// overtime is how long after its horizon a trial is ended, unless its scene says otherwise.
+	overtime = 2 * time.Minute
+)
 
-// trouble sends only good messages, to a handler that fails some calls at once
-// for reasons of its own. The clock starts at the first call.
-type trouble struct {
-	messages, concurrency int
-	delay                 time.Duration // of a call that succeeds; zero leaves out the share of capacity
-	status                int           // of a call that fails
+// scene is some traffic, and a handler that is in trouble. The clock starts at the first send.
+type scene struct {
+	messages, perSecond  int // a rate of zero sends all at once
+	workers, concurrency int // zero means one worker, and ten slots each
+	delay                time.Duration
+	limit                time.Duration
 
-	// Calls fail for any of these reasons.
-	capacity   int           // this many are running already
-	downFor    time.Duration // the trial is younger than this
-	downTenant bool          // downFor applies to the first tenant only
-	chance     float64
+	// Calls get this status until the trouble ends. A 500 takes as long as a success, and any other comes at once.
+	status  int
+	lasts   time.Duration // zero is for ever
+	every   int           // only each so-manyth message is affected
+	only    int           // only this message is, and it is a bad one
+	spared  float64       // this share of the calls succeed all the same
+	slow    time.Duration // in place of a status: the time that an affected message takes
+	deploys int           // how many times in the trouble each worker is replaced
+
+	// Calls beyond these get 429.
+	capacity int // at once
+	budget   int // tokens a second; a message costs as many as it has bytes
 }
 
-// horizon is how long the work takes if the handler is never idle.
-func (t trouble) horizon() time.Duration {
-	return t.delay * time.Duration(t.messages) / time.Duration(cmp.Or(t.capacity, t.concurrency))
+// job is what the handler knows of one message.
+type job struct {
+	sent, started time.Duration // started is when its first successful call began
+	succeeded     bool
 }
 
-func (t trouble) measure(ctx context.Context, r *rig) (outcome, error) {
-	began := sync.OnceValue(time.Now)
-	var running, usefulTime atomic.Int64 // the time is what first successes took before the horizon
-	succeeded := make([]atomic.Bool, t.messages+1)
-	r.send(t.messages, numbered)
-	_, err := r.launch(ctx, t.concurrency, func(c call) int {
-		down := time.Since(began()) < t.downFor && (!t.downTenant || c.id%r.workload.queue.groups == 0)
-		if down || rand.Float64() < t.chance {
-			return t.status
+func (s scene) slots() int { return cmp.Or(s.capacity, cmp.Or(s.workers, 1)*cmp.Or(s.concurrency, 10)) }
+
+func (s scene) chosen(id int) bool { return id%cmp.Or(s.every, 1) == 0 && id == cmp.Or(s.only, id) }
+
+func (s scene) affected(id int, at time.Duration) bool {
+	return s.chosen(id) && (s.lasts == 0 || at < s.lasts)
+}
+
+func (s scene) takes(id int) time.Duration {
+	if s.chosen(id) {
+		return cmp.Or(s.slow, s.delay)
+	}
+	return s.delay
+}
+
+// size is from 500 to 3,500 bytes under a budget, and the same in every trial.
+func (s scene) size(id int) int {
+	if s.budget == 0 {
+		return bodyBytes
+	}
+	return 500 + rand.New(rand.NewPCG(uint64(id), 0)).IntN(3001)
+}
+
+// horizon is when a consumer that wasted nothing would have done all the work.
+func (s scene) horizon() time.Duration {
+	var work, lastSend, budgeted time.Duration
+	for id := 1; id <= s.messages; id++ {
+		work += s.takes(id)
+		if s.budget > 0 {
+			budgeted += time.Duration(s.size(id)) * time.Second / time.Duration(s.budget)
 		}
-		others := running.Add(1) - 1
-		defer running.Add(-1)
-		if t.capacity > 0 && others >= int64(t.capacity) {
-			return t.status
+	}
+	work /= time.Duration(s.slots())
+	if s.every == 0 { // no other work can fill the slots meanwhile
+		work += time.Duration(float64(s.lasts) * (1 - s.spared))
+	}
+	if s.perSecond > 0 {
+		lastSend = time.Duration(s.messages) * time.Second / time.Duration(s.perSecond)
+	}
+	return max(work, lastSend+s.delay, budgeted+s.delay)
+}
+
+// settings tell sqsward the whole budget, and each of the others its own part.
+func (s scene) settings(dir string) []string {
+	env := []string{"SQSWARD_RETRY_PATIENCE=" + scaledPatience.String(), "BENCH_SLOW_JOBS=1"}
+	if s.budget == 0 {
+		return env
+	}
+	return append(env, "SQSWARD_STORE_URL=sqlite:"+filepath.Join(dir, "shared.db"),
+		fmt.Sprintf(`SQSWARD_LIMITS=[{"name":"tokens","rate":"%d/s","cost":".tokens"}]`, s.budget),
+		fmt.Sprintf("BENCH_BYTES_PER_SECOND=%d", s.budget/cmp.Or(s.workers, 1)))
+}
+
+// stage plays a scene's handler for all the workers of one trial.
+type stage struct {
+	scene
+	tokens *rate.Limiter
+
+	mu              sync.Mutex
+	began           time.Time
+	jobs            []job // by id
+	running, wasted int
+}
+
+func (st *stage) respond(c call) int {
+	status := st.admit(c.id)
+	if status == http.StatusOK || status == http.StatusInternalServerError {
+		time.Sleep(st.takes(c.id))
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if status == http.StatusOK {
+		st.running--
+	}
+	return status
+}
+
+func (st *stage) admit(id int) (status int) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	now := time.Since(st.began)
+	switch {
+	case st.status != 0 && st.affected(id, now) && rand.Float64() >= st.spared:
+		st.wasted++
+		return st.status
+	case st.capacity > 0 && st.running == st.capacity, st.budget > 0 && !st.tokens.AllowN(time.Now(), st.size(id)):
+		st.wasted++
+		return http.StatusTooManyRequests
+	case st.jobs[id].succeeded:
+		st.wasted++
+	default:
+		st.jobs[id].succeeded, st.jobs[id].started = true, now
+	}
+	st.running++
+	return http.StatusOK
+}
+
+// send keeps to the scene's rate, and stamps each message.
+func (st *stage) send(ctx context.Context, r *rig) {
+	for id := 1; id <= st.messages && ctx.Err() == nil; id++ {
+		if st.perSecond > 0 {
+			sleep(ctx, time.Until(st.began.Add(time.Duration(id)*time.Second/time.Duration(st.perSecond))))
 		}
-		repeated := succeeded[c.id].Swap(true)
-		if !repeated {
-			usefulTime.Add(int64(max(0, min(t.delay, t.horizon()-time.Since(began())))))
+		st.mu.Lock()
+		st.jobs[id].sent = time.Since(st.began)
+		st.mu.Unlock()
+		r.send(1, func(int) string { return newBody(id == st.only, id, st.size(id)) })
+	}
+}
+
+func (s scene) measure(ctx context.Context, r *rig) outcome {
+	st := &stage{scene: s, jobs: make([]job, s.messages+1), tokens: rate.NewLimiter(rate.Limit(s.budget), s.budget*int(budgetBurst.Seconds()))}
+	workers := make([]process, cmp.Or(s.workers, 1))
+	launch := func() process { return r.launch(ctx, cmp.Or(s.concurrency, 10), st.respond, s.settings(r.dir)...) }
+	for i := range workers {
+		polls := r.polls()
+		workers[i] = launch()
+		r.await(ctx, "a worker's first poll", func() bool { return r.polls() > polls })
+	}
+	st.began = time.Now()
+	r.background.Go(func() {
+		for i := 1; i <= s.deploys && ctx.Err() == nil; i++ {
+			sleep(ctx, time.Until(st.began.Add(s.lasts*time.Duration(i)/time.Duration(s.deploys+1))))
+			for w, old := range workers {
+				workers[w] = launch()
+				old.stop()
+			}
 		}
-		time.Sleep(t.delay)
-		return http.StatusOK
 	})
-	if err != nil {
-		return outcome{}, err
-	}
-	r.await(ctx, "the first handler call", func() bool { return r.calls.Load() > 0 })
-	emptied := within(ctx, troubleLimit, coarsely, func() bool { return r.waiting() == 0 })
+	r.background.Go(func() { st.send(ctx, r) })
 
-	useful := 0
-	for i := range succeeded {
-		if succeeded[i].Load() {
-			useful++
+	got, limit := outcome{Figures: map[figure]float64{}}, cmp.Or(s.limit, s.horizon()+overtime)
+	emptied := within(ctx, limit, 100*time.Millisecond, func() bool {
+		if _, seen := got.Figures[timeToDLQ]; !seen && s.only > 0 && r.badLetters() > 0 {
+			got.Figures[timeToDLQ] = time.Since(st.began).Seconds() - st.sentAt(s.only).Seconds()
+		}
+		return r.done()+r.dead() >= s.messages && r.waiting() == 0
+	})
+	if emptied {
+		got.Figures[timeToEmpty] = time.Since(st.began).Seconds()
+	} else {
+		got.Note = fmt.Sprintf("a trial was ended at its limit of %s, with messages still in the queue", limit.Round(time.Second))
+	}
+	got.Figures[deadLetters], got.Figures[callsPerMessage] = float64(r.dead()-r.badLetters()), float64(r.sqsCalls())/float64(s.messages)
+	st.score(got.Figures)
+	return got
+}
+
+func (st *stage) sentAt(id int) time.Duration {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return st.jobs[id].sent
+}
+
+// score adds the figures that the handler saw.
+func (st *stage) score(figures map[figure]float64) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	var waits []float64
+	var work, done time.Duration
+	horizon := st.horizon()
+	for id := 1; id <= st.messages; id++ {
+		j, weight := st.jobs[id], time.Duration(st.size(id))
+		work += weight * st.takes(id)
+		if j.succeeded {
+			done += weight * max(0, min(st.takes(id), horizon-j.started))
+		} else {
+			j.started = time.Since(st.began)
+		}
+		if !st.affected(id, j.sent) {
+			waits = append(waits, (j.started - j.sent).Seconds())
 		}
 	}
-	got := outcome{Figures: map[figure]float64{
-		deadLetters: float64(r.dead()),
-		completed:   float64(r.done()),
-		wastedCalls: float64(int(r.calls.Load()) - useful),
-	}}
-	if t.delay > 0 {
-		got.Figures[shareOfCapacity] = float64(usefulTime.Load()) / float64(t.delay) / float64(t.messages)
+	figures[wastedCalls], figures[shareOfCapacity] = float64(st.wasted), float64(done)/float64(work)
+	if slices.Sort(waits); len(waits) > 0 {
+		figures[medianWait], figures[longWait] = median(waits), waits[len(waits)*95/100]
 	}
-	if emptied {
-		got.Figures[timeToEmpty] = time.Since(began()).Seconds()
-	} else {
-		got.Note = fmt.Sprintf("the queue was not empty after %s", troubleLimit)
+}
+
+func (r *rig) badLetters() (count int) {
+	for _, m := range r.emu.Messages(r.dlq) {
+		if strings.HasPrefix(m.Body, badPrefix) {
+			count++
+		}
 	}
-	return got, nil
+	return count
 }

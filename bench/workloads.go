@@ -16,13 +16,15 @@ const (
 
 	// startUp is time enough for a consumer to start and take its first messages.
 	startUp = 500 * time.Millisecond
-	// troubleDelay is slow enough that dozens of trials can share two cores.
-	troubleDelay = 500 * time.Millisecond
+	// jobTime is slow enough that dozens of trials can share two cores.
+	jobTime = 800 * time.Millisecond
+	// sceneGap keeps so few scenes running at once that the cores are mostly idle.
+	sceneGap = 2 * time.Second
 )
 
 type workload struct {
 	group, name, title string
-	measure            func(context.Context, *rig) (outcome, error)
+	measure            func(context.Context, *rig) outcome
 	consumers          []string // those that can run it; empty means all
 	queue              queueSpec
 	tls                bool // to SQS and to the handler
@@ -47,9 +49,18 @@ func (p pace) or(other pace) pace {
 
 var (
 	alone = []string{sqsward}
+	// careful leaves out the setting that holds deletes back, which only costs dead letters in trouble.
+	careful = []string{sqsward, bento, gocloud, sqsConsumer, sdkLoop}
 
-	shortQueue  = queueSpec{visibilitySeconds: 5, maxReceives: 3}
-	outageQueue = queueSpec{visibilitySeconds: 2, maxReceives: 3}
+	tenants = steady{delay: 50 * time.Millisecond, concurrency: 200, refuseTenth: true}
+	// tenantsPace warms up for long enough to meet 50,000 tenants.
+	tenantsPace = pace{rounds: 1, warmUp: 15 * time.Second, window: 10 * time.Second}
+
+	// On each of these, a message's last receive comes scaledPatience after its first,
+	// so a consumer that only counts receives is as patient as sqsward.
+	patientQueue = queueSpec{visibilitySeconds: 15, maxReceives: 5}
+	eagerQueue   = queueSpec{visibilitySeconds: 2, maxReceives: 31}
+	tenantsQueue = queueSpec{visibilitySeconds: 60, maxReceives: 2, groups: 10, fair: true}
 )
 
 // workloads are in the order in which they run: first those that need the machine to themselves.
@@ -71,8 +82,20 @@ var workloads = []workload{
 		measure: steady{concurrency: 256}.measure, inProcess: true, pace: pace{window: 2 * time.Second},
 	},
 	{
-		group: "scale", name: "backlog-10x", title: "a backlog of 200,000, 50 ms handler, concurrency 200", consumers: alone,
-		measure: steady{delay: 50 * time.Millisecond, concurrency: 200, backlog: 10 * backlog}.measure,
+		group: "scale", name: "buried", title: "getting past 20,000 refused messages to another tenant's 1,000", consumers: alone,
+		measure: measureBuried, queue: queueSpec{groups: 2, run: backlog}, pace: pace{rounds: 1},
+	},
+	{
+		group: "scale", name: "buried-10x", title: "getting past 200,000", consumers: alone,
+		measure: measureBuried, queue: queueSpec{groups: 2, run: 10 * backlog}, pace: pace{rounds: 1},
+	},
+	{
+		group: "scale", name: "partitions", title: "5,000 tenants, of which a tenth get 503", consumers: alone,
+		measure: tenants.measure, queue: queueSpec{groups: 5000}, pace: tenantsPace,
+	},
+	{
+		group: "scale", name: "partitions-10x", title: "50,000 such tenants", consumers: alone,
+		measure: tenants.measure, queue: queueSpec{groups: 50_000}, pace: tenantsPace,
 	},
 	{
 		group: "scale", name: "concurrency-10x", title: "500 ms handler, concurrency 2,000", consumers: alone,
@@ -111,48 +134,35 @@ var workloads = []workload{
 		group: "speed", name: "idle", title: "idle, then lone messages, concurrency 50",
 		measure: measureIdle, stagger: startUp,
 	},
-	{
-		group: "trouble", name: "quiet", title: "a quiet queue: 3 messages get 503 for 20 s",
-		measure: trouble{messages: 3, concurrency: 20, status: http.StatusServiceUnavailable, downFor: 20 * time.Second}.measure,
-		queue:   shortQueue, stagger: startUp,
-	},
-	{
-		group: "trouble", name: "limited", title: "the handler takes 10 calls at once and gives the rest 429; 400 messages",
-		measure: trouble{messages: 400, concurrency: 100, delay: troubleDelay, status: http.StatusTooManyRequests, capacity: 10}.measure,
-		queue:   shortQueue, stagger: time.Second,
-	},
-	{
-		group: "trouble", name: "tenant", title: "one tenant of five gets 503 for 20 s; 1,000 messages",
-		measure: trouble{messages: 1000, concurrency: 20, delay: troubleDelay, status: http.StatusServiceUnavailable, downFor: 20 * time.Second, downTenant: true}.measure,
-		queue:   queueSpec{visibilitySeconds: 5, maxReceives: 3, groups: 5}, stagger: time.Second,
-	},
-	{
-		group: "trouble", name: "random", title: "30% of calls get 503 at random; 800 messages",
-		measure: trouble{messages: 800, concurrency: 20, delay: troubleDelay, status: http.StatusServiceUnavailable, chance: 0.3}.measure,
-		queue:   shortQueue, stagger: time.Second,
-	},
-	{
-		group: "failures", name: "outage-503", title: "every call gets 503 for 15 s; 500 messages",
-		measure: trouble{messages: goodMessages, concurrency: failureConcurrency, status: http.StatusServiceUnavailable, downFor: 15 * time.Second}.measure,
-		queue:   outageQueue, stagger: startUp,
-	},
-	{
-		group: "failures", name: "outage-500", title: "every call gets 500 for 15 s; 500 messages",
-		measure: trouble{messages: goodMessages, concurrency: failureConcurrency, status: http.StatusInternalServerError, downFor: 15 * time.Second}.measure,
-		queue:   outageQueue, stagger: startUp,
-	},
-	{
-		group: "failures", name: "poison", title: "50 messages that get 400, among 500 good ones",
-		measure: measurePoison, queue: queueSpec{visibilitySeconds: 5, maxReceives: 5}, stagger: startUp,
-	},
-	{
-		group: "failures", name: "bad-first", title: "40 messages that always get 500, ahead of 400 good ones",
-		measure: measureBadFirst, queue: shortQueue, stagger: startUp,
-	},
+	// The longest scenes start first.
+	staged("bad", "bad-alone", "one message always gets 500, on an idle queue", patientQueue,
+		scene{messages: 1, delay: jobTime, status: http.StatusInternalServerError, only: 1, limit: 6 * time.Minute}),
+	staged("trouble", "deploy", "deployment: 503 for 120 s, while two workers are each replaced five times", patientQueue,
+		scene{messages: 280, perSecond: 2, workers: 2, delay: jobTime, status: http.StatusServiceUnavailable, lasts: 2 * time.Minute, deploys: 5}),
+	staged("trouble", "outage", "outage: 500 for 120 s", patientQueue,
+		scene{messages: 300, perSecond: 2, delay: jobTime, status: http.StatusInternalServerError, lasts: 2 * time.Minute}),
+	staged("trouble", "brown-out", "brown-out: 80% of calls get 500 for 40 s", patientQueue,
+		scene{messages: 360, perSecond: 6, delay: jobTime, status: http.StatusInternalServerError, lasts: 40 * time.Second, spared: 0.2}),
+	staged("trouble", "one-type", "one message type in ten gets 500 for 40 s", patientQueue,
+		scene{messages: 540, perSecond: 9, delay: jobTime, status: http.StatusInternalServerError, lasts: 40 * time.Second, every: 10}),
+	staged("bad", "bad-500", "one message always gets 500, among good ones", patientQueue,
+		scene{messages: 200, perSecond: 2, delay: jobTime, status: http.StatusInternalServerError, only: 10}),
+	staged("trouble", "slow-tenant", "one tenant in ten has 12 s jobs, the others 0.2 s", tenantsQueue,
+		scene{messages: 450, perSecond: 10, delay: 200 * time.Millisecond, slow: 12 * time.Second, every: 10}),
+	staged("trouble", "budget", "three workers share a budget of tokens; beyond it, 429", patientQueue,
+		scene{messages: 600, workers: 3, delay: jobTime, budget: 21_000}),
+	staged("bad", "bad-400", "one message gets 400, among good ones", patientQueue,
+		scene{messages: 40, perSecond: 2, delay: jobTime, status: http.StatusBadRequest, only: 10}),
+	staged("trouble", "limited", "the handler takes 10 calls at once, of 100; the rest get 429", eagerQueue,
+		scene{messages: 400, concurrency: 100, delay: jobTime, capacity: 10}),
 	{
 		group: "soak", name: "soak", title: "200 messages a second, 20 ms handler; 1% of calls get 503 and 1% 500; 0.5% of messages get 400", consumers: alone,
 		measure: measureSoak, pace: pace{rounds: 1, window: 20 * time.Minute},
 	},
+}
+
+func staged(group, name, title string, queue queueSpec, s scene) workload {
+	return workload{group: group, name: name, title: title, measure: s.measure, consumers: careful, queue: queue, stagger: sceneGap}
 }
 
 func selectWorkloads(names []string) ([]workload, error) {

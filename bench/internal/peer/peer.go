@@ -9,10 +9,13 @@ import (
 	"flag"
 	"io"
 	"net/http"
+	"os"
+	"strconv"
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"golang.org/x/time/rate"
 )
 
 // Flags are those of sqsward work, which every peer takes too.
@@ -57,7 +60,12 @@ func (f Flags) Handler() func(body []byte) bool {
 		}
 	}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: f.Concurrency, DisableCompression: true}}
+	budget, _ := strconv.Atoi(os.Getenv("BENCH_BYTES_PER_SECOND")) // unset is no budget
+	limiter := rate.NewLimiter(rate.Limit(budget), budget)
 	return func(body []byte) bool {
+		if budget > 0 && limiter.WaitN(context.Background(), len(body)) != nil {
+			return false
+		}
 		resp, err := client.Post(f.HandlerURL, "application/json", bytes.NewReader(body))
 		if err != nil {
 			return false

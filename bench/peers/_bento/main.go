@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strconv"
 
 	_ "github.com/warpstreamlabs/bento/internal/impl/aws"
 	_ "github.com/warpstreamlabs/bento/public/components/io"
@@ -27,7 +28,13 @@ func main() {
 
 	// One input receives ten messages in a round trip, so there is one for each four slots.
 	copies := (*concurrency + 3) / 4
-	settings := map[string]any{"QUEUE": *queue, "HANDLER": *handler, "ENDPOINT": *endpoint, "CONCURRENCY": *concurrency, "COPIES": copies}
+	if os.Getenv("BENCH_SLOW_JOBS") != "" {
+		copies = 1 // more would only keep messages waiting in hand
+	}
+	settings := map[string]any{"QUEUE": *queue, "HANDLER": *handler, "ENDPOINT": *endpoint, "CONCURRENCY": *concurrency, "COPIES": copies, "RATE_LIMIT": "", "BYTES": 1}
+	if budget, err := strconv.Atoi(os.Getenv("BENCH_BYTES_PER_SECOND")); err == nil {
+		settings["RATE_LIMIT"], settings["BYTES"] = "budget", 4*budget
+	}
 	builder := service.NewStreamBuilder()
 	check(builder.SetYAML(os.Expand(streamYAML, func(name string) string { return fmt.Sprint(settings[name]) })))
 	stream, err := builder.Build()

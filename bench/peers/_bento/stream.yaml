@@ -6,6 +6,8 @@ input:
           url: ${QUEUE}
           endpoint: ${ENDPOINT}
           wait_time_seconds: 20
+          # By default a failed message returns at once, and soon has no receives left.
+          reset_visibility: false
 output:
   # An http_client keeps only two idle connections, so each slot has a client of its own.
   broker:
@@ -16,8 +18,21 @@ output:
           url: ${HANDLER}
           headers: {Content-Type: application/json}
           max_in_flight: 1
-          # Any other failure gets Bento's usual three retries, a second apart.
-          drop_on: [400]
+          timeout: 5m
+          rate_limit: "${RATE_LIMIT}"
+          # A refusal is retried in its slot for as long as it takes, at the delays that sqsward uses.
+          backoff_on: [429, 503]
+          retries: 1000000
+          retry_period: 100ms
+          max_retry_backoff: 30s
+          # A failure frees its slot, and waits out the visibility timeout.
+          drop_on: [400, 500]
+rate_limit_resources:
+  - label: budget
+    local:
+      count: 0
+      byte_size: ${BYTES}
+      interval: 4s
 logger:
   level: "OFF"
 metrics:

@@ -3,11 +3,14 @@
 // so there are as many as the concurrency needs, and each deletes in batches.
 import http from "node:http";
 import https from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { Consumer } from "sqs-consumer";
 
-const batchSize = 10;
+// A Consumer waits for the last of its batch, so slow jobs do better with one each.
+const batchSize = process.env.BENCH_SLOW_JOBS ? 1 : 10;
+const bytesPerSecond = Number(process.env.BENCH_BYTES_PER_SECOND ?? 0);
 const { values: flags } = parseArgs({
   options: {
     queue: { type: "string", default: "" },
@@ -42,12 +45,22 @@ function handle(body) {
   });
 }
 
+let budgetFreeAt = 0;
+
+/** @type {typeof handle} */
+async function handleWithinBudget(body) {
+  const startAt = Math.max(budgetFreeAt, Date.now());
+  budgetFreeAt = startAt + (1000 * (body ?? "").length) / bytesPerSecond;
+  await sleep(Math.max(0, startAt - Date.now()));
+  return handle(body);
+}
+
 /**
  * @param {import("@aws-sdk/client-sqs").Message[]} messages
  * @returns {Promise<import("@aws-sdk/client-sqs").Message[]>} those to delete
  */
 async function handleMessageBatch(messages) {
-  const accepted = await Promise.all(messages.map((message) => handle(message.Body)));
+  const accepted = await Promise.all(messages.map((message) => (bytesPerSecond ? handleWithinBudget : handle)(message.Body)));
   return messages.filter((_, i) => accepted[i]);
 }
 
