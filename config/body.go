@@ -19,14 +19,10 @@ type S3Pointers struct {
 	MaxBytes Size     `key:"max_bytes" default:"16MiB" min:"1KiB" max:"1GiB" help:"Largest body to fetch."`
 }
 
-var bucketPattern = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
+var bucketPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{3,255}$`)
 
-func (p *S3Pointers) validate() []problem {
-	var problems []problem
+func (p *S3Pointers) validate(check checker) {
 	for i, bucket := range p.Buckets {
-		if len(bucket) < 3 || len(bucket) > 255 || !bucketPattern.MatchString(bucket) {
-			problems = append(problems, problemf(fmt.Sprintf("buckets[%d]", i), "%q is not a bucket: give its bare name, with no s3://, path or *", bucket))
-		}
+		check.failIf(!bucketPattern.MatchString(bucket), fmt.Sprintf("buckets[%d]", i), "%q is not a bucket: give its bare name, with no s3://, path or *", bucket)
 	}
-	return problems
 }

@@ -24,34 +24,20 @@ type Rule struct {
 	Throttled bool    `key:"throttled" help:"Treat the failure as a refusal, like 429: it is transient and uses no receive."`
 }
 
-func (r *Rule) validate() []problem {
-	var problems []problem
-	if len(r.Status) == 0 && len(r.ExitCode) == 0 && r.Pattern == "" {
-		problems = append(problems, problemf("", "has no condition: give it status, exit_code or pattern"))
-	}
-	if len(r.Status) > 0 && len(r.ExitCode) > 0 {
-		problems = append(problems, problemf("", "can never match, as no failure has both a status and an exit_code: make it two rules"))
-	}
-	if r.Class == "" && r.Cause == "" && !r.Throttled {
-		problems = append(problems, problemf("class", "is missing: give the rule a class, a cause or both"))
-	}
-	if r.Throttled && r.Class != "" && r.Class != "transient" {
-		problems = append(problems, problemf("class", "is %s, but a throttled failure is transient: leave class out", r.Class))
-	}
+func (r *Rule) validate(check checker) {
+	check.failIf(len(r.Status)+len(r.ExitCode) == 0 && r.Pattern == "", "", "has no condition: give it status, exit_code or pattern")
+	check.failIf(len(r.Status) > 0 && len(r.ExitCode) > 0, "", "can never match, as no failure has both a status and an exit_code: make it two rules")
+	check.failIf(r.Class == "" && r.Cause == "" && !r.Throttled, "class", "is missing: give the rule a class, a cause or both")
+	check.failIf(r.Throttled && r.Class != "" && r.Class != "transient", "class", "is %s, but a throttled failure is transient: leave class out", r.Class)
 	for _, status := range r.Status {
-		if status.Low < 300 || status.High > 999 {
-			problems = append(problems, problemf("status", "%s is not within 300-999: every 2xx is a success", status))
-		}
+		check.failIf(status.Low < 300 || status.High > 999, "status", "%s is not within 300-999: every 2xx is a success", status)
 	}
 	for _, code := range r.ExitCode {
-		if code.Low == 0 {
-			problems = append(problems, problemf("exit_code", "cannot include 0, which is a success"))
-		}
+		check.failIf(code.Low == 0, "exit_code", "cannot include 0, which is a success")
 	}
 	if r.Pattern != "" {
-		problems = append(problems, checkPattern("pattern", r.Pattern)...)
+		check.pattern("pattern", r.Pattern)
 	}
-	return problems
 }
 
 // Range is the numbers from Low to High, written as 404, 500-503 or 4xx.

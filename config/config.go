@@ -6,10 +6,11 @@
 package config
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sqsward/sqsward/internal/store/storeurl"
 )
 
 // Config is every setting, as Load resolved it.
@@ -43,6 +44,16 @@ type Log struct {
 	Format string `key:"format" default:"text" enum:"text,json" help:"Format of log lines."`
 }
 
+// Store says where failure records, claims and checkpoints are kept.
+type Store struct {
+	URL string `key:"url" help:"Where failure records, claims and checkpoints are kept: sqlite:PATH, dynamodb://TABLE or none. By default a SQLite file in your state directory."`
+}
+
+func (s *Store) validate(check checker) {
+	_, err := storeurl.Parse(s.URL)
+	check.failIf(err != nil, "url", "%v", err)
+}
+
 // Setting is one resolved key, fit to be shown: secrets are masked.
 type Setting struct {
 	Key   string `json:"key"`
@@ -70,19 +81,12 @@ func (c *Config) IsSet(key string) bool {
 
 var regionPattern = regexp.MustCompile(`^[a-z0-9-]*$`)
 
-func (c *Config) validate() []problem {
-	problems := slices.Concat(checkQueue("queue", c.Queue), checkQueue("dlq", c.DLQ), checkDistinct(c.Queues), checkSharedLimits(c.Queues), c.checkDLQs())
-	// AWS would answer any other spelling as if the credentials were wrong.
-	if c.Region = strings.ToLower(c.Region); !regionPattern.MatchString(c.Region) {
-		problems = append(problems, problemf("region", "must be a Region's code, such as eu-west-1"))
-	}
-	if c.EndpointURL != "" && !isHTTPURL(c.EndpointURL) {
-		problems = append(problems, problemf("endpoint_url", "must be an http or https URL, such as http://127.0.0.1:4566"))
-	}
-	return problems
-}
-
-func isHTTPURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
+func (c *Config) validate(check checker) {
+	check.queue("queue", c.Queue)
+	check.queue("dlq", c.DLQ)
+	c.checkQueues(check)
+	checkSharedLimits(check, c.Queues)
+	c.Region = strings.ToLower(c.Region) // AWS would answer any other spelling as if the credentials were wrong
+	check.failIf(!regionPattern.MatchString(c.Region), "region", "must be a Region's code, such as eu-west-1")
+	check.url("endpoint_url", c.EndpointURL, "http://127.0.0.1:4566")
 }

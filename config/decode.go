@@ -131,13 +131,13 @@ func (d *decoder) validate(v reflect.Value, path string, unread faults) {
 	if !ok {
 		return
 	}
-	for _, p := range section.validate() {
-		key := join(path, p.key)
+	section.validate(func(key, message string) {
+		key = join(path, key)
 		unset := slices.ContainsFunc(d.unset, func(f fault) bool { return f.key == key })
 		if !unset && !slices.ContainsFunc(unread, func(f fault) bool { return within(f.key, key) }) {
-			d.fail(d.originOf(key), key, "%s", p.message)
+			d.add(fault{d.originOf(key), key, message})
 		}
-	}
+	})
 }
 
 // originOf is where key, or else the nearest section around it, was written.
@@ -225,7 +225,7 @@ func (d *decoder) list(target reflect.Value, f configspec.Field, n *node, path s
 		return fmt.Errorf(`could be one item or several: write it as a list, such as ["a", "b"]`)
 	}
 	if n.kind == lineNode || n.kind == scalarNode && !ofText {
-		if n, err = listFromLine(n); err != nil {
+		if n, err = fromLine(n, listNode); err != nil {
 			return err
 		}
 	}
@@ -245,7 +245,7 @@ func (d *decoder) list(target reflect.Value, f configspec.Field, n *node, path s
 
 func (d *decoder) mapping(target reflect.Value, f configspec.Field, n *node, path string) (err error) {
 	if n.kind == lineNode {
-		if n, err = mapFromLine(n); err != nil {
+		if n, err = fromLine(n, mapNode); err != nil {
 			return err
 		}
 	}

@@ -38,12 +38,7 @@ type sampleRule struct {
 	Tries int    `key:"tries" default:"3"`
 }
 
-func (r *sampleRule) validate() []problem {
-	if r.Match == "" {
-		return []problem{problemf("match", "is missing")}
-	}
-	return nil
-}
+func (r *sampleRule) validate(check checker) { check.failIf(r.Match == "", "match", "is missing") }
 
 // decodeSample reads YAML, with variables (by key) over it.
 func decodeSample(t *testing.T, text string, variables map[string]string) (sample, *decoder) {

@@ -57,28 +57,19 @@ func (d *decoder) envLayer() layer {
 	return values
 }
 
-// listFromLine reads a JSON array, or items with commas between them.
-func listFromLine(n *node) (*node, error) {
-	text := strings.TrimSpace(n.text)
-	if json.Valid([]byte(text)) && (text[0] == '[' || text[0] == '{') {
+// fromLine reads a list or a map: JSON, or else items or NAME=value pairs with commas between them.
+func fromLine(n *node, kind nodeKind) (*node, error) {
+	switch text := strings.TrimSpace(n.text); {
+	case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") && kind == listNode:
+		if !json.Valid([]byte(text)) {
+			return nil, errors.New(`is not valid JSON: write a list as ["a", "b"], and a map as {"name": "value"}`)
+		}
 		return readInlineJSON(text, n.origin)
-	}
-	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
-		return nil, errors.New(`is not valid JSON: write a list as ["a", "b"]`)
-	}
-	return scalars(splitCommas(text), n.origin), nil
-}
-
-// mapFromLine reads a JSON object, or NAME=value pairs with commas between them.
-func mapFromLine(n *node) (*node, error) {
-	text := strings.TrimSpace(n.text)
-	if !strings.HasPrefix(text, "{") {
+	case kind == mapNode:
 		return assignments(splitCommas(text), n.origin)
+	default:
+		return scalars(splitCommas(text), n.origin), nil
 	}
-	if !json.Valid([]byte(text)) {
-		return nil, errors.New(`is not valid JSON: write a map as {"name": "value"}`)
-	}
-	return readInlineJSON(text, n.origin)
 }
 
 // splitCommas leaves a comma in brackets alone, as in the pattern \d{2,4}.

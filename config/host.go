@@ -21,6 +21,6 @@ type Spot struct {
 	MetadataURL string `key:"metadata_url" help:"Address of the instance metadata service. By default the AWS SDK's."`
 }
 
-func (s *Spot) validate() []problem {
-	return checkServiceURL("metadata_url", &s.MetadataURL, "http://127.0.0.1:1338")
+func (s *Spot) validate(check checker) {
+	check.url("metadata_url", s.MetadataURL, "http://127.0.0.1:1338")
 }

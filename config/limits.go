@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -79,52 +80,34 @@ func perSecond(text string) (string, error) {
 	return strconv.FormatFloat(r.Amount/r.Period.Seconds(), 'g', -1, 64), nil
 }
 
-func (l *Limit) validate() []problem {
-	switch {
-	case l.Name == "":
-		return []problem{problemf("name", "is missing: workers share a limit by its name")}
-	case !defaults.LimitName.MatchString(l.Name):
-		return []problem{problemf("name", "must be 1 to 100 letters, digits, dots, colons, hyphens or underscores, such as openai-tokens")}
-	case l.Rate == Rate{} && l.Concurrency == 0:
-		return []problem{problemf("", "needs a rate, such as 500/m, or a concurrency")}
-	case l.Rate != Rate{} && l.Concurrency != 0:
-		return []problem{problemf("", "has both rate and concurrency: make two limits of it, each with its own name")}
-	case l.Cost != "" && l.CostAttribute != "":
-		return []problem{problemf("", "has both cost and cost_attribute: keep one")}
-	case l.Concurrency != 0 && l.Cost+l.CostAttribute != "":
-		return []problem{problemf("", "has a cost, but a concurrency counts jobs: remove the cost, or give a rate")}
-	}
-	return nil
+func (l *Limit) validate(check checker) {
+	check.failIf(l.Name == "", "name", "is missing: workers share a limit by its name")
+	check.failIf(l.Name != "" && !defaults.LimitName.MatchString(l.Name), "name", "must be 1 to 100 letters, digits, dots, colons, hyphens or underscores, such as openai-tokens")
+	check.failIf(l.Rate == Rate{} && l.Concurrency == 0, "", "needs a rate, such as 500/m, or a concurrency")
+	check.failIf(l.Rate != Rate{} && l.Concurrency != 0, "", "has both rate and concurrency: make two limits of it, each with its own name")
+	check.failIf(l.Cost != "" && l.CostAttribute != "", "", "has both cost and cost_attribute: keep one")
+	check.failIf(l.Rate == Rate{} && l.Concurrency != 0 && l.Cost+l.CostAttribute != "", "", "has a cost, but a concurrency counts jobs: remove the cost, or give a rate")
 }
 
-func (w *Worker) checkLimits() []problem {
-	var problems []problem
+func (w *Worker) checkLimits(check checker) {
 	for i, l := range w.Limits {
 		key := fmt.Sprintf("limits[%d]", i)
-		if l.Name != "" && slices.ContainsFunc(w.Limits[:i], func(earlier Limit) bool { return earlier.Name == l.Name }) {
-			problems = append(problems, problemf(key+".name", "%s is listed twice", l.Name))
-		}
-		if l.Cost != "" && len(w.Body.S3Pointers.Buckets) > 0 {
-			problems = append(problems, problemf(key+".cost", "is needed before a body is fetched from S3: send the cost in an attribute, and name that in cost_attribute"))
-		}
+		repeated := slices.ContainsFunc(w.Limits[:i], func(earlier Limit) bool { return earlier.Name == l.Name })
+		check.failIf(l.Name != "" && repeated, key+".name", "%s is listed twice", l.Name)
+		check.failIf(l.Cost != "" && len(w.Body.S3Pointers.Buckets) > 0, key+".cost",
+			"is needed before a body is fetched from S3: send the cost in an attribute, and name that in cost_attribute")
 	}
-	return problems
 }
 
 // checkSharedLimits refuses a name that means one thing on one queue and another on the next.
-func checkSharedLimits(queues []Queue) []problem {
-	var problems []problem
+func checkSharedLimits(check checker, queues []Queue) {
 	first := map[string]Limit{}
 	for i, entry := range queues {
 		for j, l := range entry.Limits {
 			l.Cost, l.CostAttribute = "", "" // each queue has its own kind of message
-			if earlier, seen := first[l.Name]; !seen {
-				first[l.Name] = l
-			} else if earlier != l {
-				problems = append(problems, problemf(fmt.Sprintf("queues[%d].limits[%d]", i, j),
-					"%s has another rate, concurrency or per on an earlier queue: make them the same, or use two names", l.Name))
-			}
+			first[l.Name] = cmp.Or(first[l.Name], l)
+			check.failIf(first[l.Name] != l, fmt.Sprintf("queues[%d].limits[%d]", i, j),
+				"%s has another rate, concurrency or per on an earlier queue: make them the same, or use two names", l.Name)
 		}
 	}
-	return problems
 }

@@ -85,8 +85,7 @@ func Load(sources Sources) (*Config, error) {
 	if app != nil {
 		d.section(reflect.ValueOf(sources.App).Elem(), scope{values: d.top}.enter(appKey))
 	}
-	d.checkQueueChoice(cfg)
-	d.chooseDLQs(cfg)
+	d.chooseQueues(cfg)
 	if len(d.faults) > 0 {
 		slices.SortStableFunc(d.faults, func(a, b fault) int {
 			return cmp.Or(cmp.Compare(a.origin.rank, b.origin.rank), cmp.Compare(a.origin.line, b.origin.line))

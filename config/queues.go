@@ -103,36 +103,42 @@ func dropOrphanedDLQ(layers []layer) {
 	}
 }
 
-// checkQueueChoice refuses a queue that was left in the file when queues was
-// added, since nothing would then serve the others.
-func (d *decoder) checkQueueChoice(c *Config) {
+// chooseQueues narrows the work to what a stronger layer names. A dlq that is
+// one of dlqs has no source, whatever queue the file names.
+func (d *decoder) chooseQueues(c *Config) {
+	// A queue that was left in the file when queues was added would leave the others unserved.
 	if one := d.top["queue"]; one != nil && one.origin.rank == rankFile && len(c.Queues) > 0 {
 		d.fail(one.origin, "queue", "is set as well as queues, so only this queue would be consumed: move it into that list; to run only one entry, name it in SQSWARD_QUEUE")
 	}
+	overrides := func(key, other string) bool {
+		return d.top[key] != nil && (d.top[other] == nil || d.top[key].origin.rank > d.top[other].origin.rank)
+	}
+	if c.listsDLQ(c.DLQ) && overrides("dlq", "queue") {
+		c.Queue, c.Queues, c.DLQ, c.DLQs = "", nil, "", []string{c.DLQ}
+	} else if overrides("queue", "dlqs") || overrides("dlq", "dlqs") || overrides("queues", "dlqs") {
+		c.DLQs = nil
+	}
 }
 
-func (q *Queue) validate() []problem {
-	if q.Queue == "" {
-		return []problem{problemf("queue", "is missing: each entry names its queue")}
-	}
-	return checkQueue("queue", q.Queue)
+func (c *Config) listsDLQ(queue string) bool {
+	return slices.ContainsFunc(c.DLQs, func(listed string) bool { return sameQueue(listed, queue) })
 }
 
-func checkQueue(key, queue string) []problem {
-	if _, err := queueinfo.Parse(queue); queue != "" && err != nil {
-		return []problem{problemf(key, "%v", err)}
-	}
-	return nil
+func (q *Queue) validate(check checker) {
+	check.failIf(q.Queue == "", "queue", "is missing: each entry names its queue")
+	check.queue("queue", q.Queue)
 }
 
-func checkDistinct(queues []Queue) []problem {
-	var problems []problem
-	for i, entry := range queues {
-		if slices.ContainsFunc(queues[:i], func(earlier Queue) bool { return sameQueue(earlier.Queue, entry.Queue) }) {
-			problems = append(problems, problemf(fmt.Sprintf("queues[%d].queue", i), "%s is listed twice", entry.Queue))
-		}
+func (c *Config) checkQueues(check checker) {
+	for i, entry := range c.Queues {
+		repeated := slices.ContainsFunc(c.Queues[:i], func(earlier Queue) bool { return sameQueue(earlier.Queue, entry.Queue) })
+		check.failIf(repeated, fmt.Sprintf("queues[%d].queue", i), "%s is listed twice", entry.Queue)
+		check.failIf(c.listsDLQ(entry.Queue), "dlqs", "%s is in queues too: remove it from one of them", entry.Queue)
 	}
-	return problems
+	for _, dlq := range c.DLQs {
+		check.failIf(dlq == "", "dlqs", "has an empty entry")
+		check.queue("dlqs", dlq)
+	}
 }
 
 // sameQueue compares the parts of an address that both references state.

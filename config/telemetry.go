@@ -29,31 +29,21 @@ type OTLP struct {
 	Headers  map[string]string `key:"headers" secret:"true" help:"Headers for the collector. ${NAME} is read from the environment."`
 }
 
-func (t *Telemetry) validate() []problem {
-	if trimSpace(&t.Listen); t.Listen == "" {
-		return nil
-	}
+func (t *Telemetry) validate(check checker) {
 	_, port, _ := net.SplitHostPort(t.Listen)
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return []problem{problemf("listen", "must be a host and a port, such as 127.0.0.1:9464, or :9464 for every interface")}
-	}
-	return nil
+	_, err := strconv.ParseUint(port, 10, 16)
+	check.failIf(t.Listen != "" && err != nil, "listen", "must be a host and a port, such as 127.0.0.1:9464, or :9464 for every interface")
 }
 
-var namespacePattern = regexp.MustCompile(`^[\w./#-][\w./#: -]*$`)
+var namespacePattern = regexp.MustCompile(`^[\w./#-][\w./#: -]{0,254}$`)
 
-func (c *CloudWatch) validate() []problem {
-	if trimSpace(&c.Namespace); len(c.Namespace) > 255 || !namespacePattern.MatchString(c.Namespace) || strings.HasPrefix(c.Namespace, "AWS/") {
-		return []problem{problemf("namespace", "must be up to 255 letters, digits, spaces and . - _ / # :, and not begin with AWS/")}
-	}
-	return nil
+func (c *CloudWatch) validate(check checker) {
+	check.failIf(!namespacePattern.MatchString(c.Namespace) || strings.HasPrefix(c.Namespace, "AWS/"), "namespace",
+		"must be up to 255 letters, digits, spaces and . - _ / # :, and not begin with AWS/")
 }
 
-func (o *OTLP) validate() []problem {
-	problems := checkServiceURL("endpoint", &o.Endpoint, "http://127.0.0.1:4318")
-	collector := o.Endpoint
-	if o.Enabled {
-		collector = "in the environment"
-	}
-	return append(problems, checkServiceHeaders(o.Headers, "endpoint", collector)...)
+func (o *OTLP) validate(check checker) {
+	check.url("endpoint", o.Endpoint, "http://127.0.0.1:4318")
+	check.failIf(len(o.Headers) > 0 && o.Endpoint == "" && !o.Enabled, "endpoint", "is missing, though headers is set")
+	check.headers(o.Headers)
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/configspec/defaults"
@@ -32,6 +31,12 @@ type Worker struct {
 	Body            Body          `key:"body"`
 	Redact          []string      `key:"redact" help:"Regular expressions whose matches are hidden in logs, notifications and failure records."`
 }
+
+// Size is a number of bytes, written as 4096, 64KiB or 1.5MB.
+type Size int64
+
+// String gives the size in the largest binary unit that keeps it whole.
+func (s Size) String() string { return human.FormatSize(int64(s)) }
 
 // Retry is the delay between a message's attempts, and how long they go on.
 type Retry struct {
@@ -77,41 +82,13 @@ func (w *Worker) derivedDefault(key string) string {
 	return ""
 }
 
-func (w *Worker) validate() []problem {
-	problems := w.checkLimits()
+func (w *Worker) validate(check checker) {
+	w.checkLimits(check)
 	for i, pattern := range w.Redact {
-		problems = append(problems, checkPattern(fmt.Sprintf("redact[%d]", i), pattern)...)
+		check.pattern(fmt.Sprintf("redact[%d]", i), pattern)
 	}
-	return problems
-}
-
-func (r *Retry) validate() []problem {
-	if r.Max != 0 && r.Max < r.Base {
-		return []problem{problemf("max", "%s is less than retry.base, which is %s", human.FormatDuration(r.Max), human.FormatDuration(r.Base))}
-	}
-	return nil
-}
-
-func (b *Breaker) validate() []problem { return checkHTTPURL("health_url", b.HealthURL) }
-
-func (i *Idempotency) validate() []problem { return checkOneSource(i.Key, i.Attribute) }
-
-func (p *Partition) validate() []problem { return checkOneSource(p.Key, p.Attribute) }
-
-func checkOneSource(key, attribute string) []problem {
-	if key != "" && attribute != "" {
-		return []problem{problemf("", "has both key and attribute: keep one")}
-	}
-	return nil
-}
-
-func checkPattern(key, pattern string) []problem {
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		return []problem{problemf(key, "%v; the syntax is RE2", err)}
-	}
-	if compiled.MatchString("") {
-		return []problem{problemf(key, "%q matches even an empty text: look for a stray | or a * that should be +", pattern)}
-	}
-	return nil
+	check.failIf(w.Retry.Max != 0 && w.Retry.Max < w.Retry.Base, "retry.max", "%s is less than retry.base, which is %s", human.FormatDuration(w.Retry.Max), human.FormatDuration(w.Retry.Base))
+	check.url("breaker.health_url", w.Breaker.HealthURL, "http://127.0.0.1:8080/health")
+	check.failIf(w.Idempotency.Key != "" && w.Idempotency.Attribute != "", "idempotency", "has both key and attribute: keep one")
+	check.failIf(w.Partition.Key != "" && w.Partition.Attribute != "", "partition", "has both key and attribute: keep one")
 }

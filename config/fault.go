@@ -7,28 +7,10 @@ import (
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
-// validator is a section with checks that tags cannot express. It is called
-// once the section's keys are read, for every command, so it must accept a
-// section that is left out.
-type validator interface {
-	validate() []problem
-}
-
-// problem is one fault. Its key is relative to the section that reports it,
-// and empty for the section as a whole.
-type problem struct {
-	key     string
-	message string
-}
-
-func problemf(key, format string, args ...any) problem {
-	return problem{key: key, message: fmt.Sprintf(format, args...)}
-}
-
-// fault is a problem with its full key and the place where it was written.
+// fault is one mistake, with its full key and the place where it was written.
 type fault struct {
-	problem
-	origin origin
+	origin       origin
+	key, message string
 }
 
 func (f fault) Error() string {
@@ -49,7 +31,7 @@ func (f fault) repeats(other fault) bool {
 }
 
 func faultf(at origin, key, format string, args ...any) fault {
-	return fault{problem: problemf(key, format, args...), origin: at}
+	return fault{at, key, fmt.Sprintf(format, args...)}
 }
 
 // faults is the error of a load: all that is wrong, a line each.
