@@ -2,9 +2,11 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/sqsward/sqsward/internal/daemon/notify"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/board"
+	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/text/advice"
 	"github.com/sqsward/sqsward/worker"
 )
@@ -28,56 +31,50 @@ type Trial struct {
 	Queues []string `json:"queues,omitempty"`
 }
 
-// channels are the targets of all queues, each once.
-type channels struct {
-	targets []notify.Target
-	keys    []string   // the settings that tell each target from the others
-	queues  [][]string // those that each target serves
-	routes  []notify.Route
+// channel is a target, and the queues that it serves.
+type channel struct {
+	notify.Target
+	settings any // which tell it from the others
+	queues   []string
 }
 
-// findChannels gives a route for each of queues.
-func findChannels(ctx context.Context, cfg *config.Config, finder target.Finder, queues []config.Queue) (*channels, error) {
+// findChannels gives the targets of all queues, each once.
+func findChannels(ctx context.Context, cfg *config.Config, finder target.Finder, queues ...config.Queue) (all []channel, _ error) {
 	if err := cfg.RequireSecrets("notify"); err != nil {
 		return nil, problem.Invalid(err)
 	}
-	c := &channels{}
 	// Notices are rare, so a kept connection would only go stale.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	for _, queue := range queues {
-		settings, name := target.NotifyOf(cfg, queue), target.AddressOf(queue.Queue).Name
-		c.routes = append(c.routes, notify.Route{PermanentRun: settings.PermanentRun})
+		add := func(settings any, t notify.Target) {
+			i := slices.IndexFunc(all, func(c channel) bool { return reflect.DeepEqual(c.settings, settings) })
+			if i < 0 {
+				i, all = len(all), append(all, channel{Target: t, settings: settings})
+			}
+			all[i].queues = append(all[i].queues, queue.Queue)
+		}
+		settings := target.NotifyOf(cfg, queue)
 		if t := settings.Telegram; t.ChatID != "" {
 			if t.Token == "" {
 				return nil, problem.Invalidf("notify.telegram.token is missing, though chat_id is set: put the one from @BotFather in SQSWARD_NOTIFY_TELEGRAM_TOKEN")
 			}
-			c.add(name, t, notify.Telegram(transport, t.APIURL, t.Token, t.ChatID))
+			add(t, notify.Telegram(transport, t.APIURL, t.Token, t.ChatID))
 		}
 		if s := settings.Slack; s.WebhookURL != "" {
-			c.add(name, s, notify.Slack(transport, s.WebhookURL))
+			add(s, notify.Slack(transport, s.WebhookURL))
 		}
 		if w := settings.Webhook; w.URL != "" {
-			c.add(name, w, notify.Webhook(transport, w.URL, w.Headers))
+			add(w, notify.Webhook(transport, w.URL, w.Headers))
 		}
 		if s := settings.SNS; s.TopicARN != "" {
 			cfg, err := finder.AWS(ctx)
 			if err != nil {
 				return nil, err
 			}
-			c.add(name, s, notify.SNS(cfg, s.TopicARN))
+			add(s, notify.SNS(cfg, s.TopicARN))
 		}
 	}
-	return c, nil
-}
-
-// add puts a target on the last route.
-func (c *channels) add(queue string, settings any, t notify.Target) {
-	key := fmt.Sprintf("%#v", settings)
-	if !slices.Contains(c.keys, key) {
-		c.targets, c.keys, c.queues = append(c.targets, t), append(c.keys, key), append(c.queues, nil)
-	}
-	i, route := slices.Index(c.keys, key), &c.routes[len(c.routes)-1]
-	route.Targets, c.queues[i] = append(route.Targets, i), append(c.queues[i], queue)
+	return all, nil
 }
 
 func noticeHost() string {
@@ -90,18 +87,17 @@ func startNotifier(draining context.Context, d *Daemon) error {
 	for _, q := range d.Queues {
 		queues = append(queues, q.Settings)
 	}
-	c, err := findChannels(draining, d.cfg, d.finder, queues)
-	if err != nil || len(c.targets) == 0 {
+	channels, err := findChannels(draining, d.cfg, d.finder, queues...)
+	if len(channels) == 0 {
 		return err
 	}
-	notifier := notify.New(c.targets, d.Log)
-	for i, q := range d.Queues {
-		route := c.routes[i]
-		route.Status = func() (s worker.Status) {
-			if all := d.Statuses(); len(all) > 0 {
-				s = all[i]
+	notifier := notify.New(d.Log)
+	for _, q := range d.Queues {
+		route := notify.Route{PermanentRun: target.NotifyOf(d.cfg, q.Settings).PermanentRun, Status: func() worker.Status { return q.worker.Status() }}
+		for _, c := range channels {
+			if slices.Contains(c.queues, q.Settings.Queue) {
+				route.Targets = append(route.Targets, c.Target)
 			}
-			return s
 		}
 		route.Backlog = func(ctx context.Context) int {
 			queue, _ := q.Source(ctx) // the notice can do without
@@ -114,6 +110,7 @@ func startNotifier(draining context.Context, d *Daemon) error {
 		q.OnEvent(notifier.Watch(notify.Source{Queue: q.Name(), Region: q.AWS.Region, Host: noticeHost(), Selector: selector}, route))
 	}
 	d.flushLast(draining, func(running context.Context) {
+		notifier.Start()
 		select {
 		case <-draining.Done():
 			notifier.Hurry()
@@ -129,34 +126,55 @@ func TryNotices(ctx context.Context, cfg *config.Config, base *aws.Config, dryRu
 	if len(queues) == 0 {
 		queues = []config.Queue{{}} // the top-level targets need no queue
 	}
-	c, err := findChannels(ctx, cfg, target.NewFinder(cfg, base), queues)
+	channels, err := findChannels(ctx, cfg, target.NewFinder(cfg, base), queues...)
 	if err != nil {
 		return nil, err
 	}
-	if len(c.targets) == 0 {
+	if len(channels) == 0 {
 		return nil, problem.Invalidf("no notification target is set: set notify.telegram.token and chat_id, notify.slack.webhook_url, notify.webhook.url or notify.sns.topic_arn")
 	}
-	trials := make([]Trial, len(c.targets))
+	trials := make([]Trial, len(channels))
 	var sending sync.WaitGroup
-	for i, target := range c.targets {
-		trials[i].Target = target.Name()
-		if len(c.queues[i]) < len(queues) {
-			trials[i].Queues = c.queues[i]
+	for i, c := range channels {
+		trial, source := &trials[i], notify.Source{Host: noticeHost()}
+		trial.Target = c.Name()
+		if len(c.queues) == 1 {
+			source.Queue = target.AddressOf(c.queues[0]).Name
 		}
-		source := notify.Source{Host: noticeHost()}
-		if len(c.queues[i]) == 1 {
-			source.Queue = c.queues[i][0]
+		if len(c.queues) < len(queues) {
+			for _, queue := range c.queues {
+				trial.Queues = append(trial.Queues, target.AddressOf(queue).Name)
+			}
 		}
 		if dryRun {
 			continue
 		}
 		sending.Go(func() {
-			err := notify.Test(ctx, target, source)
-			if trials[i].Sent = err == nil; err != nil {
-				trials[i].Error = err.Error()
+			err := notify.Test(ctx, c.Target, source)
+			if trial.Sent = err == nil; err != nil {
+				trial.Error = err.Error()
 			}
 		})
 	}
 	sending.Wait()
 	return trials, nil
+}
+
+// Announce tells a queue's notifiers of an operation, if notify.operations asks for that.
+func Announce(ctx context.Context, finder target.Finder, cfg *config.Config, queue *target.Queue, entry history.Entry) error {
+	if !target.NotifyOf(cfg, queue.Settings).Operations {
+		return nil
+	}
+	channels, err := findChannels(ctx, cfg, finder, queue.Settings)
+	failures := make([]error, len(channels))
+	var sending sync.WaitGroup
+	for i, to := range channels {
+		sending.Go(func() {
+			if err := notify.Operation(ctx, to.Target, notify.Source{Queue: entry.Queue, Region: queue.AWS.Region, Host: noticeHost()}, entry); err != nil {
+				failures[i] = fmt.Errorf("%s: %w", to.Name(), err)
+			}
+		})
+	}
+	sending.Wait()
+	return errors.Join(append(failures, err)...)
 }

@@ -16,8 +16,14 @@ import (
 	"github.com/sqsward/sqsward/worker"
 )
 
-// flushTimeout is short, because the workers may use 25 of the 30 seconds that ECS allows.
-const flushTimeout = 3 * time.Second
+const (
+	// flushTimeout is short, because the workers may use 25 of the 30 seconds that ECS allows.
+	flushTimeout = 3 * time.Second
+	// stopMargin is how long after shutdown_timeout the last flush may end. The
+	// workers can take four seconds of it, and with the default of 25 it ends half
+	// a second before ECS kills the process.
+	stopMargin = 4500 * time.Millisecond
+)
 
 // Daemon is one run of a worker process, as its extensions see it.
 type Daemon struct {
@@ -59,6 +65,28 @@ func (q *Queue) OnEvent(listen func(worker.Event)) {
 // through the drain, until every worker has returned, and then it is waited for.
 func (d *Daemon) Alongside(companion func(ctx context.Context)) {
 	d.companions = append(d.companions, companion)
+}
+
+// flushLast calls run, which returns by the time that the workers have, and then flush.
+// Flushes go on side by side, so one that hangs takes no time from the others.
+// draining is the context of an extension's start.
+func (d *Daemon) flushLast(draining context.Context, run func(context.Context), flush func(context.Context) error) {
+	var grace time.Duration
+	for _, q := range d.Queues {
+		grace = max(grace, q.Settings.ShutdownTimeout)
+	}
+	d.Alongside(func(running context.Context) {
+		inTime, expire := context.WithCancel(context.WithoutCancel(running))
+		defer expire()
+		defer context.AfterFunc(draining, func() { time.AfterFunc(grace+stopMargin, expire) })()
+		run(running)
+		<-running.Done()
+		ctx, cancel := context.WithTimeout(inTime, flushTimeout)
+		defer cancel()
+		if err := flush(ctx); err != nil {
+			d.Warn("%v", err)
+		}
+	})
 }
 
 // AtExit adds a last step, which is taken even if the start fails. Steps run in

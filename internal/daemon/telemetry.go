@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
 	"github.com/sqsward/sqsward/internal/daemon/telemetry"
 	"github.com/sqsward/sqsward/internal/daemon/telemetry/health"
@@ -128,7 +129,20 @@ func startTracing(draining context.Context, d *Daemon) error {
 	for _, q := range d.Queues {
 		q.WrapHandler(tracer.Wrap)
 	}
-	d.flushLast(draining, nil, tracer.Close)
+	d.flushLast(draining, func(context.Context) {}, tracer.Close)
 	d.AtExit(tracer.Close) // in case the start fails; a second call does nothing
 	return nil
+}
+
+// NewLogger makes the log that the configuration describes.
+func NewLogger(w io.Writer, settings config.Log) (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(settings.Level)); err != nil {
+		return nil, err
+	}
+	options := &slog.HandlerOptions{Level: level}
+	if settings.Format == "json" {
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	}
+	return slog.New(slog.NewTextHandler(w, options)), nil
 }

@@ -15,7 +15,9 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -220,6 +222,27 @@ func TestRoutersPartitionSeesInsideTheEnvelope(t *testing.T) {
 		}}))
 		if key != "mail" {
 			t.Errorf("the partition is %q", key)
+		}
+	})
+}
+
+func TestAWorkerThatWaitsForItsEndpointSaysThatItIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		emu := emulatortest.Start(t, emulator.Options{})
+		emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 3}).Send("one")
+		topic, err := sns.NewFromConfig(emu.AWSConfig()).CreateTopic(t.Context(), &sns.CreateTopicInput{Name: new("on-call")})
+		check(t, err)
+		ctx, stop := context.WithTimeout(t.Context(), 7*time.Minute)
+		defer stop()
+		check(t, run(ctx, t, emu, t.TempDir(), fmt.Sprintf("queue: jobs\nnotify: {sns: {topic_arn: %q}}", *topic.TopicArn), service.Options{
+			Handler: func(context.Context, *worker.Message) error { return nil },
+			Configure: func(_ string, c *worker.Config) {
+				c.Breaker.Reachable = func(context.Context) error { return errors.New("connection refused") }
+			},
+		}))
+		got := emu.Published()
+		if len(got) != 1 || got[0].Attributes["kind"].Value != "stuck" || !strings.Contains(got[0].Message, "endpoint: connection refused") {
+			t.Errorf("published %+v", got)
 		}
 	})
 }

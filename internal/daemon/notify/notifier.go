@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,12 +26,18 @@ type Notifier struct {
 	filters  []*filter
 	watchers []*watcher
 	outboxes []*outbox
+	log      *slog.Logger
+
+	ctx      context.Context
+	giveUp   context.CancelFunc
+	closing  chan struct{}
+	watching sync.WaitGroup
 }
 
 // Route says who is told about one queue.
 type Route struct {
-	// Targets are positions in the notifier's list. Queues that share a target share its rate limit.
-	Targets []int
+	// Queues that share one of their Targets share its rate limit.
+	Targets []Target
 	// PermanentRun is how many permanent failures in a row get a notice of their own. Zero is never.
 	PermanentRun int
 	// Board is where the queue's workers agree on who tells of an outage. It is nil without a store.
@@ -41,20 +48,23 @@ type Route struct {
 }
 
 // New returns a notifier.
-func New(targets []Target, log *slog.Logger) *Notifier {
-	n := &Notifier{}
-	for _, target := range targets {
-		n.outboxes = append(n.outboxes, newOutbox(target, log))
-	}
-	return n
+func New(log *slog.Logger) *Notifier {
+	ctx, giveUp := context.WithCancel(context.Background())
+	return &Notifier{log: log, ctx: ctx, giveUp: giveUp, closing: make(chan struct{})}
 }
 
 // Watch returns the listener for one queue's events, which never blocks. Call
-// it for every queue before any worker runs.
+// it for every queue before Start.
 func (n *Notifier) Watch(source Source, route Route) func(worker.Event) {
+	for _, target := range route.Targets {
+		if !slices.ContainsFunc(n.outboxes, func(o *outbox) bool { return o.target == target }) {
+			n.outboxes = append(n.outboxes, &outbox{ctx: n.ctx, target: target, log: n.log.With("target", target.Name()), hurried: make(chan struct{}, 1)})
+		}
+	}
+	outboxes := slices.DeleteFunc(slices.Clone(n.outboxes), func(o *outbox) bool { return !slices.Contains(route.Targets, o.target) })
 	post := func(news notice) {
-		for _, i := range route.Targets {
-			n.outboxes[i].add(news)
+		for _, box := range outboxes {
+			box.add(news)
 		}
 	}
 	failures, outages := newFilter(source, route.PermanentRun, post), newWatcher(source, route, post)
@@ -65,6 +75,13 @@ func (n *Notifier) Watch(source Source, route Route) func(worker.Event) {
 	}
 }
 
+// Start begins to watch for outages. Call Close after it.
+func (n *Notifier) Start() {
+	for _, w := range n.watchers {
+		n.watching.Go(func() { w.run(n.ctx, n.closing) })
+	}
+}
+
 // Hurry is for the start of a drain: digests go now, and so does what is
 // waiting to be tried again.
 func (n *Notifier) Hurry() {
@@ -72,30 +89,35 @@ func (n *Notifier) Hurry() {
 		s.sendDigest()
 	}
 	for _, box := range n.outboxes {
-		box.hurry()
+		signal(box.hurried)
 	}
 }
 
 // Close sends what is left, until ctx ends. Its error says what was not sent.
 func (n *Notifier) Close(ctx context.Context) error {
-	var closing sync.WaitGroup
-	for i, s := range n.filters {
-		s.close()
-		closing.Go(func() { n.watchers[i].close(ctx) })
+	defer n.giveUp()
+	defer context.AfterFunc(ctx, n.giveUp)()
+	close(n.closing)
+	for _, f := range n.filters {
+		f.close()
 	}
-	closing.Wait()
-	failures := make([]error, len(n.outboxes))
-	for i, box := range n.outboxes {
-		closing.Go(func() { failures[i] = box.close(ctx) })
+	n.Hurry()
+	n.watching.Wait()
+	var failures []error
+	for _, box := range n.outboxes {
+		failures = append(failures, box.wait())
 	}
-	closing.Wait()
 	return errors.Join(failures...)
 }
 
 // Test sends target a notice that says it is a test, once.
 func Test(ctx context.Context, target Target, source Source) error {
+	return sendNow(ctx, target, source.notice(kindTest, time.Now(), "sqsward test: notices arrive here, and nothing is wrong"))
+}
+
+func sendNow(ctx context.Context, target Target, n notice) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	_, err := target.send(ctx, []notice{source.notice(kindTest, time.Now(), "sqsward test: notices arrive here, and nothing is wrong")})
+	_, err := target.send(ctx, []notice{n})
 	return err
 }

@@ -31,18 +31,24 @@ func forEach(t *testing.T, services map[string]func(*testing.T) (*service, Targe
 	}
 }
 
-func newNotifier(targets ...Target) (*Notifier, *strings.Builder) {
-	var log strings.Builder
-	return New(targets, slog.New(slog.NewTextHandler(&log, nil))), &log
+// notifier sends every queue's notices to the same targets.
+type notifier struct {
+	*Notifier
+	targets []Target
 }
 
-func closeWithin(n *Notifier, d time.Duration) error {
+func newNotifier(targets ...Target) (notifier, *strings.Builder) {
+	var log strings.Builder
+	return notifier{New(slog.New(slog.NewTextHandler(&log, nil))), targets}, &log
+}
+
+func closeWithin(n notifier, d time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), d)
 	defer cancel()
 	return n.Close(ctx)
 }
 
-func mustClose(t *testing.T, n *Notifier) {
+func mustClose(t *testing.T, n notifier) {
 	t.Helper()
 	if err := closeWithin(n, 3*time.Second); err != nil {
 		t.Fatal(err)
@@ -244,6 +250,7 @@ func publishThrough(t *testing.T, throttling *emulator.Error) {
 		n, _ := newNotifier(SNS(emu.AWSConfig(), *made.TopicArn))
 		queue := strings.Repeat("q", 80)
 		watchAll(n, Source{Queue: queue, Selector: "--queue " + queue})(happened(worker.EventBreakerOpened))
+		n.Start()
 		time.Sleep(time.Minute)
 		emu.SetFaults(nil)
 		time.Sleep(2 * time.Minute)
@@ -264,10 +271,7 @@ func BenchmarkARepeatedFailure(b *testing.B) {
 	}
 }
 
-func watchAll(n *Notifier, source Source) func(worker.Event) {
-	route := Route{PermanentRun: 25, Status: func() worker.Status { return worker.Status{} }, Backlog: func(context.Context) int { return 0 }}
-	for i := range n.outboxes {
-		route.Targets = append(route.Targets, i)
-	}
+func watchAll(n notifier, source Source) func(worker.Event) {
+	route := Route{Targets: n.targets, PermanentRun: 25, Status: func() worker.Status { return worker.Status{} }, Backlog: func(context.Context) int { return 0 }}
 	return n.Watch(source, route)
 }

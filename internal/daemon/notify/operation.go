@@ -22,13 +22,10 @@ type operation struct {
 
 // Operation tells target, once, what an operator has done.
 func Operation(ctx context.Context, target Target, source Source, e history.Entry) error {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
 	n := source.notice(kindOperation, e.Ended, source.Queue+": "+string(e.Kind)+", "+e.Outcome)
 	n.Operation = &operation{e.ID, e.Kind, e.Identity, e.User, e.Reason, e.Outcome, e.Counts()}
 	if e.ID != "" {
 		n.Next = "sqsward history " + e.ID
 	}
-	_, err := target.send(ctx, []notice{n})
-	return err
+	return sendNow(ctx, target, n)
 }

@@ -38,8 +38,7 @@ type outbox struct {
 	target Target
 	log    *slog.Logger
 
-	ctx     context.Context
-	abandon context.CancelFunc
+	ctx     context.Context // ends when the notifier gives up
 	hurried chan struct{}
 	sender  sync.WaitGroup
 
@@ -47,12 +46,6 @@ type outbox struct {
 	waiting  []notice
 	sending  bool
 	overflow int // notices turned away since the last log line about it
-}
-
-func newOutbox(target Target, log *slog.Logger) *outbox {
-	o := &outbox{target: target, log: log.With("target", target.Name()), hurried: make(chan struct{}, 1)}
-	o.ctx, o.abandon = context.WithCancel(context.Background())
-	return o
 }
 
 func (o *outbox) add(n notice) {
@@ -94,7 +87,7 @@ func (o *outbox) sendWithRetries() (int, error) {
 		if pause == firstPause {
 			o.log.Warn("a notice was not sent; trying again", "error", err)
 		}
-		// hurry cuts our own pause short, but not a wait that the service asked for.
+		// A hurry cuts our own pause short, but not a wait that the service asked for.
 		// The deadline is checked before waiting, so a long wait still ends with a try.
 		asked, late := min(temporary.retryAfter, longestAsked), time.Now().After(giveUpAt)
 		if smithytime.SleepWithContext(o.ctx, asked) != nil || late {
@@ -115,7 +108,7 @@ func (o *outbox) sendOnce() (int, error) {
 	ctx, cancel := context.WithTimeout(o.ctx, sendTimeout)
 	defer cancel()
 	// Waiting first lets one chat message carry all that arrives meanwhile.
-	if paced, ok := o.target.(interface{ pace() time.Duration }); ok && smithytime.SleepWithContext(ctx, paced.pace()) != nil {
+	if paced, ok := o.target.(*chat); ok && smithytime.SleepWithContext(ctx, paced.pace()) != nil {
 		return 0, ctx.Err()
 	}
 	o.mu.Lock()
@@ -137,17 +130,16 @@ func (o *outbox) remove(count int) bool {
 	return more
 }
 
-func (o *outbox) hurry() {
+// signal does nothing if an earlier signal has not been taken.
+func signal(c chan<- struct{}) {
 	select {
-	case o.hurried <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
 
-func (o *outbox) close(ctx context.Context) error {
-	defer o.abandon()
-	defer context.AfterFunc(ctx, o.abandon)()
-	o.hurry()
+// wait says what was not sent.
+func (o *outbox) wait() error {
 	o.sender.Wait()
 	if unsent := len(o.waiting) + o.overflow; unsent > 0 {
 		return fmt.Errorf("stopped with %s not sent to %s; the log has every failure", termtext.Plural(unsent, "notice"), o.target.Name())

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -67,8 +68,26 @@ func (a answer) err(reason string) error {
 	if reason != "" {
 		text += ": " + reason
 	}
-	if a.status == http.StatusTooManyRequests || a.status == http.StatusRequestTimeout || a.status >= http.StatusInternalServerError {
+	if mayPass(a.status) {
 		return &temporaryError{errors.New(text), a.retryAfter}
 	}
 	return errors.New(text)
+}
+
+func mayPass(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= http.StatusInternalServerError
+}
+
+type webhook struct{ endpoint }
+
+// Webhook is a URL that takes each notice as a JSON object.
+func Webhook(transport http.RoundTripper, url string, headers map[string]string) Target {
+	return &webhook{endpoint{transport: transport, url: url, headers: headers}}
+}
+
+func (webhook) Name() string { return "webhook" }
+
+func (w webhook) send(ctx context.Context, notices []notice) (int, error) {
+	got, err := w.post(ctx, notices[0])
+	return 1, cmp.Or(err, got.err(""))
 }

@@ -3,7 +3,6 @@ package notify
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -58,11 +57,7 @@ func (t topic) send(ctx context.Context, notices []notice) (int, error) {
 
 func refusedForGood(err error) bool {
 	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok || isThrottle(err) {
-		return false
-	}
-	status := response.HTTPStatusCode()
-	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+	return ok && !isThrottle(err) && response.HTTPStatusCode()/100 == 4 && !mayPass(response.HTTPStatusCode())
 }
 
 // isThrottle goes by the code's words too: the SDK's list lacks SNS's own

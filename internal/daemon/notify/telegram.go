@@ -14,30 +14,15 @@ import (
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
-type telegram struct {
+type bot struct {
 	endpoint
 	token, chatID string
-	lastSent      time.Time
-	perMinute     *rate.Limiter
 }
 
 // Telegram is a chat, written to by the bot that has token.
 func Telegram(transport http.RoundTripper, apiURL, token, chatID string) Target {
-	return &telegram{
-		endpoint: endpoint{transport: transport, url: strings.TrimRight(apiURL, "/") + "/bot" + token + "/sendMessage"},
-		token:    token, chatID: chatID,
-		perMinute: rate.NewLimiter(rate.Every(4*time.Second), 5), // a group takes 20 a minute
-	}
-}
-
-func (*telegram) Name() string { return "telegram" }
-
-func (t *telegram) pace() time.Duration {
-	at := time.Now()
-	if earliest := t.lastSent.Add(chatGap); earliest.After(at) {
-		at = earliest
-	}
-	return t.perMinute.ReserveN(at, 1).Delay()
+	b := &bot{endpoint{transport: transport, url: strings.TrimRight(apiURL, "/") + "/bot" + token + "/sendMessage"}, token, chatID}
+	return &chat{name: "telegram", layout: telegramLayout, say: b.say, perMinute: rate.NewLimiter(rate.Every(4*time.Second), 5)} // a group takes 20 a minute
 }
 
 // telegramLayout puts the details in <pre>, where an @name or a URL stays text.
@@ -49,20 +34,17 @@ func telegramLayout(title, details, next string) string {
 	return text
 }
 
-func (t *telegram) send(ctx context.Context, notices []notice) (int, error) {
-	text, count := layout(telegramLayout).compose(notices)
-	chatID := t.chatID
-	err := t.sendText(ctx, text)
-	if t.chatID != chatID {
-		err = t.sendText(ctx, text)
+// say follows a group that has become a supergroup.
+func (b *bot) say(ctx context.Context, text string) error {
+	chatID := b.chatID
+	if err := b.sendMessage(ctx, text); b.chatID == chatID {
+		return err
 	}
-	return count, err
+	return b.sendMessage(ctx, text)
 }
 
-// sendText follows a group that has become a supergroup, by changing chatID.
-func (t *telegram) sendText(ctx context.Context, text string) error {
-	got, err := t.post(ctx, map[string]any{"chat_id": t.chatID, "text": text, "parse_mode": "HTML"})
-	t.lastSent = time.Now()
+func (b *bot) sendMessage(ctx context.Context, text string) error {
+	got, err := b.post(ctx, map[string]any{"chat_id": b.chatID, "text": text, "parse_mode": "HTML"})
 	if err != nil {
 		return err
 	}
@@ -76,10 +58,10 @@ func (t *telegram) sendText(ctx context.Context, text string) error {
 	}
 	_ = json.Unmarshal(got.body, &reply) // a proxy's error page has only its status to offer
 	if id := reply.Parameters.MigrateToChatID; id != 0 {
-		t.chatID = strconv.FormatInt(id, 10)
+		b.chatID = strconv.FormatInt(id, 10)
 	}
 	got.retryAfter = max(got.retryAfter, time.Duration(reply.Parameters.RetryAfter)*time.Second)
-	reason := termtext.Truncate(termtext.Line(strings.ReplaceAll(reply.Description, t.token, "[token]")), 200)
+	reason := termtext.Truncate(termtext.Line(strings.ReplaceAll(reply.Description, b.token, "[token]")), 200)
 	if got.status == http.StatusUnauthorized || got.status == http.StatusNotFound {
 		reason = "check notify.telegram.token"
 	}

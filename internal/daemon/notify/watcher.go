@@ -1,10 +1,12 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,26 +31,39 @@ type watcher struct {
 	route  Route
 	post   func(notice)
 	id     string
+	news   chan struct{} // since the last review
 
 	mu                sync.Mutex
 	down, stuck       map[string]worker.Event // by partition
 	succeeded, failed time.Time
-	timer             *time.Timer
-	news              bool // since the last review
-	closed            bool
 
-	reviewing chan struct{} // full during a review
-	known     incidents     // stands in for a store that is absent or failing
-	alone     incidents     // those, until the store has heard of them
+	// Only run uses these.
+	idleSince time.Time // since when the worker has been unable to take the messages that wait
+	known     incidents // stands in for a store that is absent or failing
+	alone     incidents // those, until the store has heard of them
 }
 
 func newWatcher(source Source, route Route, post func(notice)) *watcher {
-	w := &watcher{source: source, route: route, post: post, id: rand.Text()[:8], reviewing: make(chan struct{}, 1), down: map[string]worker.Event{}, stuck: map[string]worker.Event{}}
-	w.known.ByPartition = map[string]incident{}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.timer = time.AfterFunc(reviewInterval, w.review)
-	return w
+	return &watcher{
+		source: source, route: route, post: post, id: rand.Text()[:8], news: make(chan struct{}, 1),
+		down: map[string]worker.Event{}, stuck: map[string]worker.Event{}, known: incidents{ByPartition: map[string]incident{}},
+	}
+}
+
+// run reviews until stop is closed, and then once more if something has just happened.
+func (w *watcher) run(ctx context.Context, stop <-chan struct{}) {
+	for {
+		select {
+		case <-w.news:
+		case <-time.After(reviewInterval):
+		case <-stop:
+			if len(w.news) == 0 {
+				return
+			}
+			<-w.news
+		}
+		w.tell(ctx)
+	}
 }
 
 func (w *watcher) observe(e worker.Event) {
@@ -80,14 +95,11 @@ func (w *watcher) observe(e worker.Event) {
 	default:
 		return
 	}
-	if w.news = true; !w.closed {
-		w.timer.Reset(0)
-	}
+	signal(w.news)
 }
 
 // look also forgets trouble that ended with no success, as when its messages left.
-func (w *watcher) look() outlook {
-	status := w.route.Status()
+func (w *watcher) look(status worker.Status) outlook {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
@@ -107,24 +119,38 @@ func (w *watcher) look() outlook {
 		whole.Waiting = max(whole.Waiting, status.Held)
 		o.troubles[""] = whole
 	}
-	if w.news = false; !w.closed {
-		w.timer.Reset(reviewInterval)
-	}
 	return o
 }
 
-func (w *watcher) review() {
-	select {
-	case w.reviewing <- struct{}{}:
-		w.tell(context.Background())
-		<-w.reviewing
-	default:
-		w.soon()
+// lookIfIdle adds the trouble of a worker that takes no message, as when it waits for
+// its endpoint at the start. It has no failure to tell of, so only the queue shows that messages wait.
+func (w *watcher) lookIfIdle(ctx context.Context, status worker.Status, o *outlook) {
+	_, told := o.troubles[""]
+	// A paused worker gives the pause as its reason, and is not stuck.
+	unable := strings.HasPrefix(status.WhyNotReady, "waiting for the handler's endpoint") || status.WhyStalled != ""
+	if told || !unable || o.now.Sub(o.succeeded) < reviewInterval {
+		w.idleSince = time.Time{}
+		return
+	}
+	w.idleSince = cmp.Or(w.idleSince, o.now)
+	// Once it is stuck it stays so, or the notices would follow each rise and fall of the queue.
+	if lasted := o.now.Sub(w.idleSince); lasted >= stuckAfter {
+		o.failed, o.troubles[""] = o.now, worker.Event{Kind: worker.EventStuck, Time: o.now, Duration: lasted, Cause: "not-ready", Error: status.WhyNotReady}
+	} else if w.backlog(ctx) == 0 {
+		w.idleSince = time.Time{}
 	}
 }
 
+func (w *watcher) backlog(ctx context.Context) int {
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	return w.route.Backlog(ctx)
+}
+
 func (w *watcher) tell(ctx context.Context) {
-	o := w.look()
+	status := w.route.Status()
+	o := w.look(status)
+	w.lookIfIdle(ctx, status, &o)
 	w.agree(ctx, o)
 	for _, partition := range slices.Sorted(maps.Keys(w.known.ByPartition)) {
 		if in := w.known.ByPartition[partition]; in.Teller == o.review {
@@ -164,9 +190,7 @@ func (w *watcher) describe(ctx context.Context, partition string, in incident, o
 	n.Title = w.source.Queue + ": " + outageHeadline(k, partition, o.now.Sub(in.Since))
 	n.Since, n.Partition, n.Advice, n.Waiting, n.Next = in.Since, partition, e.Advice, in.waiting(), w.source.command("status")
 	if partition == "" && !in.Over {
-		ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
-		defer cancel()
-		n.Waiting = max(n.Waiting, w.route.Backlog(ctx))
+		n.Waiting = max(n.Waiting, w.backlog(ctx))
 	}
 	return n
 }
@@ -190,29 +214,4 @@ func outageHeadline(k kind, partition string, lasted time.Duration) string {
 		return "one partition is no longer held up, after " + length
 	}
 	return "the outage is over after " + length + "; messages succeed again"
-}
-
-// soon asks for another review, after the one that is under way.
-func (w *watcher) soon() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.closed {
-		w.timer.Reset(time.Second)
-	}
-}
-
-// close tells what has just happened, and nothing after it.
-func (w *watcher) close(ctx context.Context) {
-	select {
-	case w.reviewing <- struct{}{}:
-	case <-ctx.Done():
-	}
-	w.mu.Lock()
-	w.closed = true
-	w.timer.Stop()
-	news := w.news
-	w.mu.Unlock()
-	if news && ctx.Err() == nil {
-		w.tell(ctx)
-	}
 }

@@ -21,6 +21,9 @@ type fleet struct {
 	worker.Store
 	t       *testing.T
 	workers []*watcher
+	stop    chan struct{}
+	running sync.WaitGroup
+	backlog atomic.Int64
 	down    atomic.Bool // the store
 	mu      sync.Mutex
 	posted  []notice
@@ -36,20 +39,20 @@ func (f *fleet) Load(ctx context.Context, keys ...string) (map[string]worker.Ite
 
 func fleetTest(t *testing.T, size int, test func(*fleet)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fleet{Store: memory.New(), t: t, status: worker.Status{StuckFor: time.Hour, PartitionsDown: 1, InFlight: 1}}
+		f := &fleet{Store: memory.New(), t: t, stop: make(chan struct{}), status: worker.Status{StuckFor: time.Hour, PartitionsDown: 1, InFlight: 1}}
+		f.backlog.Store(1200)
 		f.deploy(size)
+		defer f.deploy(0)
 		test(f)
-		f.deploy(0)
 	})
 }
 
 // deploy replaces every worker.
 func (f *fleet) deploy(size int) {
-	for _, w := range f.workers {
-		w.close(f.t.Context())
-	}
-	f.workers = nil
-	route := Route{Board: board.On(f, "1/jobs"), Backlog: func(context.Context) int { return 1200 }, Status: func() worker.Status {
+	close(f.stop)
+	f.running.Wait()
+	f.workers, f.stop = nil, make(chan struct{})
+	route := Route{Board: board.On(f, "1/jobs"), Backlog: func(context.Context) int { return int(f.backlog.Load()) }, Status: func() worker.Status {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		return f.status
@@ -60,6 +63,9 @@ func (f *fleet) deploy(size int) {
 			defer f.mu.Unlock()
 			f.posted = append(f.posted, n)
 		}))
+	}
+	for _, w := range f.workers {
+		f.running.Go(func() { w.run(f.t.Context(), f.stop) })
 	}
 }
 
@@ -222,4 +228,33 @@ func TestStoredIncidentsOpen(t *testing.T) {
 		f.after(2 * time.Minute) // its witness may be live
 		f.wantIn(f.after(time.Minute, kindRecovered), "after 1h3m", "Partition: acme", "Cause: http-429")
 	})
+}
+
+func TestWorkersThatCannotTakeMessagesAreStuckOnlyWhileMessagesWait(t *testing.T) {
+	for why, status := range map[string]worker.Status{
+		"waiting for the handler's endpoint": {Breaker: worker.BreakerOpen},
+		"polls fail":                         {WhyStalled: "polls fail"},
+	} {
+		fleetTest(t, 3, func(f *fleet) {
+			become := func(s worker.Status) {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				f.status = s
+			}
+			become(worker.Status{Breaker: worker.BreakerOpen, WhyNotReady: "paused"})
+			f.after(time.Hour)
+			status.WhyNotReady = why
+			f.backlog.Store(0)
+			become(status)
+			f.after(time.Hour)
+			f.backlog.Store(3)
+			f.after(stuckAfter)
+			f.wantIn(f.after(reviewInterval, kindStuck), "no success for 5m", "Waiting: 3 messages", why)
+			f.after(remindAfter, kindStuck)
+			become(worker.Status{})
+			f.after(10 * time.Minute) // it is not over until a message succeeds
+			f.emit(worker.Event{Kind: worker.EventSucceeded})
+			f.after(reviewInterval, kindRecovered)
+		})
+	}
 }
