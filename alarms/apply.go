@@ -13,7 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
 	"github.com/sqsward/sqsward/internal/aws/cwclient"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 )
 
@@ -54,13 +56,10 @@ func (c *Client) Apply(ctx context.Context, cfg Config) ([]Change, error) {
 		}
 		want.AlarmDescription = new(*want.AlarmDescription + ownerMark)
 		have, exists := existing[kind]
-		switch {
-		case !exists:
-			c.planCreate(&p, want, topic)
-		case !owned(have):
+		if exists && !owned(have) {
 			p.Keep("alarm", *want.AlarmName, notOurs)
-		default:
-			c.planUpdate(&p, want, have, topic, cfg.Topic != "")
+		} else {
+			c.planAlarm(&p, want, have, topic, cfg.Topic != "")
 		}
 	}
 	if !cfg.NoDashboard {
@@ -77,33 +76,26 @@ func (c *Client) Apply(ctx context.Context, cfg Config) ([]Change, error) {
 	return changes, err
 }
 
-func (c *Client) planCreate(p *plan.Plan, want *cloudwatch.PutMetricAlarmInput, topic *topic) {
-	p.Add(Change{Action: plan.Create, Resource: "alarm", Name: *want.AlarmName}, func(ctx context.Context) error {
-		want.ActionsEnabled = new(true)
-		want.AlarmActions = []string{topic.arn}
-		_, err := c.cloudWatch.PutMetricAlarm(ctx, want)
-		return err
-	})
-}
-
-// planUpdate carries over what people add to an alarm by hand, because
-// PutMetricAlarm replaces the whole definition.
-func (c *Client) planUpdate(p *plan.Plan, want *cloudwatch.PutMetricAlarmInput, have types.MetricAlarm, topic *topic, topicGiven bool) {
-	want.ActionsEnabled = have.ActionsEnabled
+// planAlarm takes the zero alarm for one that does not exist. It carries over what
+// people add to an alarm by hand, because PutMetricAlarm replaces the whole definition.
+func (c *Client) planAlarm(p *plan.Plan, want *cloudwatch.PutMetricAlarmInput, have types.MetricAlarm, topic *topic, topicGiven bool) {
+	want.ActionsEnabled = cmp.Or(have.ActionsEnabled, new(true))
 	want.AlarmActions = have.AlarmActions
 	want.OKActions = have.OKActions
 	want.InsufficientDataActions = have.InsufficientDataActions
 
-	details := differences(want, have)
+	change := Change{Action: plan.Update, Resource: "alarm", Name: *want.AlarmName, Details: differences(want, have)}
 	reroute := len(have.AlarmActions) == 0 || (topicGiven && !slices.Contains(have.AlarmActions, topic.arn))
-	if reroute {
-		details = append(details, "notifies "+topic.name)
-	}
-	if len(details) == 0 {
-		p.Keep("alarm", *want.AlarmName)
+	switch {
+	case have.AlarmName == nil:
+		change.Action, change.Details = plan.Create, nil
+	case reroute:
+		change.Details = append(change.Details, "notifies "+topic.name)
+	case len(change.Details) == 0:
+		p.Keep("alarm", change.Name)
 		return
 	}
-	p.Add(Change{Action: plan.Update, Resource: "alarm", Name: *want.AlarmName, Details: details}, func(ctx context.Context) error {
+	p.Add(change, func(ctx context.Context) error {
 		if reroute {
 			want.AlarmActions = append(slices.DeleteFunc(want.AlarmActions, isTopicARN), topic.arn)
 		}
@@ -135,4 +127,28 @@ func differences(want *cloudwatch.PutMetricAlarmInput, have types.MetricAlarm) [
 		details = append(details, "description")
 	}
 	return details
+}
+
+// readRetentions fills in the retentions that cfg leaves out, as an alarm that
+// waits longer than SQS keeps a message cannot fire. A caller may have no rights
+// on the queues, so one that cannot be read is a caveat and not an error. It is
+// taken to have SQS's default, as an early warning does less harm than none.
+func (c *Client) readRetentions(ctx context.Context, cfg *Config) (caveats []string) {
+	read := func(queue string) time.Duration {
+		info, err := queueinfo.Find(ctx, c.sqs, queueinfo.Address{Name: queue})
+		if err != nil {
+			caveats = append(caveats, fmt.Sprintf("assumes that %s keeps messages for %d days, and may fire too early or too late if that is wrong: %v", queue, defaultRetention/day, awsenv.Explain(err)))
+			return defaultRetention
+		}
+		return info.Retention
+	}
+	if cfg.DLQRetention == 0 {
+		cfg.DLQRetention = read(cfg.DLQ)
+	}
+	if cfg.QueueRetention == 0 && cfg.Queue != "" {
+		for _, source := range append([]string{cfg.Queue}, cfg.SharedWith...) {
+			cfg.QueueRetention = max(cfg.QueueRetention, read(source))
+		}
+	}
+	return caveats
 }

@@ -78,10 +78,7 @@ func (c *Client) planDashboard(ctx context.Context, p *plan.Plan, cfg Config) er
 		p.Keep("dashboard", name)
 		return nil
 	}
-	p.Add(change, func(ctx context.Context) error {
-		_, err := c.cloudWatch.PutDashboard(ctx, &cloudwatch.PutDashboardInput{DashboardName: &name, DashboardBody: &want})
-		return err
-	})
+	p.Add(change, plan.Call(c.cloudWatch.PutDashboard, &cloudwatch.PutDashboardInput{DashboardName: &name, DashboardBody: &want}))
 	return nil
 }
 
@@ -91,15 +88,11 @@ func (c *Client) readDashboard(ctx context.Context, name string) (string, error)
 	if err == nil {
 		return aws.ToString(out.DashboardBody), nil
 	}
-	// The error's type and code differ between CloudWatch's protocols.
-	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.HTTPStatusCode() == http.StatusNotFound {
-		return "", nil
-	}
-	if api, ok := errors.AsType[smithy.APIError](err); ok && strings.Contains(api.ErrorCode(), "NotFound") {
-		return "", nil
-	}
-	// LocalStack calls the name of a missing dashboard invalid. Ours are all valid.
-	if api, ok := errors.AsType[smithy.APIError](err); ok && strings.HasPrefix(api.ErrorCode(), "InvalidParameterValue") {
+	// The error's type and code differ between CloudWatch's protocols, and LocalStack
+	// calls the name of a missing dashboard invalid. Ours are all valid.
+	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
+	api, ok := errors.AsType[smithy.APIError](err)
+	if answered && response.HTTPStatusCode() == http.StatusNotFound || ok && (strings.Contains(api.ErrorCode(), "NotFound") || strings.HasPrefix(api.ErrorCode(), "InvalidParameterValue")) {
 		return "", nil
 	}
 	return "", fmt.Errorf("read dashboard %s: %w", name, err)

@@ -26,12 +26,12 @@ func (c *Client) Delete(ctx context.Context, cfg Config) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	others, err := c.otherAlarms(ctx, cfg)
+	remaining, err := cwclient.Alarms(ctx, c.cloudWatch)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read alarms: %w", err)
 	}
 	var p plan.Plan
-	sharer := watchedSharer(cfg, others)
+	sharer := watchedSharer(cfg, remaining)
 	for _, kind := range kinds {
 		alarm, exists := existing[kind]
 		name := cfg.alarmName(kind)
@@ -39,42 +39,27 @@ func (c *Client) Delete(ctx context.Context, cfg Config) ([]Change, error) {
 		case !exists:
 		case !owned(alarm):
 			p.Keep("alarm", name, notOurs)
-			others = append(others, alarm)
 		case !kind.ofSource() && sharer != "":
 			p.Keep("alarm", name, sharer+" shares the dead-letter queue")
-			others = append(others, alarm)
 		default:
-			p.Add(Change{Action: plan.Delete, Resource: "alarm", Name: name}, func(ctx context.Context) error {
-				_, err := c.cloudWatch.DeleteAlarms(ctx, &cloudwatch.DeleteAlarmsInput{AlarmNames: []string{name}})
-				return err
-			})
+			remaining = slices.DeleteFunc(remaining, func(a types.MetricAlarm) bool { return aws.ToString(a.AlarmName) == name })
+			p.Add(Change{Action: plan.Delete, Resource: "alarm", Name: name}, plan.Call(c.cloudWatch.DeleteAlarms, &cloudwatch.DeleteAlarmsInput{AlarmNames: []string{name}}))
 		}
 	}
 	if err := c.planDashboardDeletion(ctx, &p, cfg); err != nil {
 		return nil, err
 	}
-	if err := c.planTopicDeletion(ctx, &p, cfg, topicsOf(existing), others); err != nil {
+	if err := c.planTopicDeletion(ctx, &p, cfg, topicsOf(existing), remaining); err != nil {
 		return nil, err
 	}
 	return p.Run(ctx, cfg.DryRun)
 }
 
-// otherAlarms lists the Region's alarms, apart from this queue's.
-func (c *Client) otherAlarms(ctx context.Context, cfg Config) ([]types.MetricAlarm, error) {
-	all, err := cwclient.Alarms(ctx, c.cloudWatch)
-	if err != nil {
-		return nil, fmt.Errorf("read alarms: %w", err)
-	}
-	return slices.DeleteFunc(all, func(alarm types.MetricAlarm) bool {
-		return slices.ContainsFunc(kinds, func(kind Kind) bool { return cfg.alarmName(kind) == aws.ToString(alarm.AlarmName) })
-	}), nil
-}
-
 // watchedSharer names another source of the DLQ that still has its alarms.
-func watchedSharer(cfg Config, others []types.MetricAlarm) string {
+func watchedSharer(cfg Config, all []types.MetricAlarm) string {
 	for _, queue := range cfg.SharedWith {
 		name := Config{Queue: queue}.alarmName(Behind)
-		if slices.ContainsFunc(others, func(alarm types.MetricAlarm) bool { return aws.ToString(alarm.AlarmName) == name }) {
+		if queue != cfg.Queue && slices.ContainsFunc(all, func(alarm types.MetricAlarm) bool { return aws.ToString(alarm.AlarmName) == name }) {
 			return queue
 		}
 	}
@@ -93,10 +78,7 @@ func (c *Client) planDashboardDeletion(ctx context.Context, p *plan.Plan, cfg Co
 	case !strings.Contains(body, ownerMark):
 		p.Keep("dashboard", name, notOurs)
 	default:
-		p.Add(Change{Action: plan.Delete, Resource: "dashboard", Name: name}, func(ctx context.Context) error {
-			_, err := c.cloudWatch.DeleteDashboards(ctx, &cloudwatch.DeleteDashboardsInput{DashboardNames: []string{name}})
-			return err
-		})
+		p.Add(Change{Action: plan.Delete, Resource: "dashboard", Name: name}, plan.Call(c.cloudWatch.DeleteDashboards, &cloudwatch.DeleteDashboardsInput{DashboardNames: []string{name}}))
 	}
 	return nil
 }
@@ -127,10 +109,7 @@ func (c *Client) planTopicDeletion(ctx context.Context, p *plan.Plan, cfg Config
 		case !ours:
 			p.Keep("topic", name, notOurs)
 		default:
-			p.Add(Change{Action: plan.Delete, Resource: "topic", Name: name, Details: []string{"with its subscriptions"}}, func(ctx context.Context) error {
-				_, err := c.sns.DeleteTopic(ctx, &sns.DeleteTopicInput{TopicArn: &topicARN})
-				return err
-			})
+			p.Add(Change{Action: plan.Delete, Resource: "topic", Name: name, Details: []string{"with its subscriptions"}}, plan.Call(c.sns.DeleteTopic, &sns.DeleteTopicInput{TopicArn: &topicARN}))
 		}
 	}
 	return nil

@@ -21,6 +21,15 @@ const (
 
 // checkAlarms judges every alarm on the DLQ, whoever made it.
 func (e *exam) checkAlarms(ctx context.Context) {
+	if e.OtherAccount != "" {
+		e.add(Finding{
+			Check: "alarm", Severity: Unchecked,
+			Summary: fmt.Sprintf("Could not check the alarms of %s, which is in account %s.", e.report.DLQ, e.OtherAccount),
+			Reason:  "Its metrics go to that account, so an alarm that sqsward made in this one can never fire.",
+			Fix:     "Run sqsward doctor with that account's profile.",
+		})
+		return
+	}
 	all, err := cwclient.Alarms(ctx, cwclient.New(e.aws))
 	if err != nil {
 		e.unchecked("alarm", "the alarms, their topics or their subscriptions", err)
@@ -29,8 +38,8 @@ func (e *exam) checkAlarms(ctx context.Context) {
 	e.checkDefinitions(all)
 	var seeing, blind []types.MetricAlarm
 	for _, alarm := range all {
-		switch metrics := metricsOf(alarm, e.report.DLQ); {
-		case len(metrics) == 0:
+		switch {
+		case len(cwclient.QueueMetrics(alarm)[e.report.DLQ]) == 0:
 		case cwclient.SeesArrivals(alarm, e.report.DLQ):
 			seeing = append(seeing, alarm)
 		default:
@@ -53,21 +62,13 @@ func (e *exam) checkAlarms(ctx context.Context) {
 	}
 }
 
-// metricsOf lists the metrics of a queue that an alarm reads.
-func metricsOf(alarm types.MetricAlarm, queue string) []string {
-	return cwclient.QueueMetrics(alarm)[queue]
-}
-
 func (e *exam) reportBlindAlarm(alarm types.MetricAlarm, alone bool) {
-	metrics := metricsOf(alarm, e.report.DLQ)
+	metrics := cwclient.QueueMetrics(alarm)[e.report.DLQ]
 	finding := Finding{
-		Check: "alarm-metric", Severity: Warning,
+		Check: "alarm-metric", Severity: errorIf(alone),
 		Summary: fmt.Sprintf("Alarm %s will not fire on a dead letter: it watches %s.", aws.ToString(alarm.AlarmName), strings.Join(metrics, " and ")),
 		Reason:  "A message that SQS moves to a dead-letter queue shows only as a rise in " + metricDepth + " and " + metricAge + ".",
 		Fix:     e.run(advice.ApplyAlarms),
-	}
-	if alone {
-		finding.Severity = Error
 	}
 	// Beside an alarm that works, one on reads or deletes is presumably meant.
 	if alone || slices.Contains(metrics, metricSent) {
@@ -76,16 +77,23 @@ func (e *exam) reportBlindAlarm(alarm types.MetricAlarm, alone bool) {
 }
 
 func (e *exam) checkActions(ctx context.Context, seeing []types.MetricAlarm) {
-	rules := e.readMuteRules(ctx, seeing)
+	client, rules := cwclient.New(e.aws), make([][]cwclient.MuteRule, len(seeing))
+	var unread error
 	var heard []types.MetricAlarm
 	var actions []string
 	for i, alarm := range seeing {
+		if unread == nil {
+			rules[i], unread = cwclient.MuteRules(ctx, client, aws.ToString(alarm.AlarmName))
+		}
 		if !muted(alarm) && len(alarm.AlarmActions) > 0 {
 			actions = append(actions, alarm.AlarmActions...)
 			if !slices.ContainsFunc(rules[i], func(rule cwclient.MuteRule) bool { return rule.Active }) {
 				heard = append(heard, alarm)
 			}
 		}
+	}
+	if unread != nil {
+		e.unchecked("alarm-mute", "whether a mute rule covers the alarms", unread)
 	}
 	covered := slices.IndexFunc(heard, firesOnFirstMessage)
 	for i, alarm := range seeing {
@@ -127,7 +135,7 @@ func firesOnFirstMessage(alarm types.MetricAlarm) bool {
 func (e *exam) reportSilentAlarm(alarm types.MetricAlarm, essential bool) {
 	name := aws.ToString(alarm.AlarmName)
 	finding := Finding{
-		Check: "alarm-action", Severity: Warning,
+		Check: "alarm-action", Severity: errorIf(essential),
 		Summary: fmt.Sprintf("Alarm %s has no action.", name),
 		Reason:  "It changes state and tells nobody, unless a composite alarm or an EventBridge rule follows it.",
 		Fix:     e.run(advice.Subscribe),
@@ -136,8 +144,27 @@ func (e *exam) reportSilentAlarm(alarm types.MetricAlarm, essential bool) {
 		finding.Summary = fmt.Sprintf("Alarm %s is muted.", name)
 		finding.Fix = advice.EnableAlarm(name, e.aws.Region)
 	}
-	if essential {
-		finding.Severity = Error
+	e.add(finding)
+}
+
+func (e *exam) reportMuteRule(alarm types.MetricAlarm, rule cwclient.MuteRule, essential bool) {
+	name := aws.ToString(alarm.AlarmName)
+	finding := Finding{
+		Check: "alarm-mute", Severity: errorIf(essential),
+		Summary: fmt.Sprintf("Mute rule %s silences alarm %s now.", rule.Name, name),
+		Reason:  "While the rule is active the alarm changes state and tells nobody.",
+		Fix:     "If that is not intended, take the alarm out of the rule in the CloudWatch console.",
+	}
+	if !rule.Active {
+		finding.Severity, finding.Summary = Note, fmt.Sprintf("Mute rule %s will silence alarm %s on a schedule.", rule.Name, name)
 	}
 	e.add(finding)
+}
+
+// errorIf makes a fault an error if it leaves nobody notified, and otherwise a warning.
+func errorIf(unheard bool) Severity {
+	if unheard {
+		return Error
+	}
+	return Warning
 }

@@ -71,7 +71,7 @@ type Subject struct {
 	NoWorker bool
 	// OtherAccount is the queue's account, if that is not the caller's.
 	OtherAccount string
-	// Selector is the flags that point a command at Queue, by default --queue NAME.
+	// Selector is the words that point a command at Queue, by default at its name.
 	Selector string
 	// Explain words the errors in findings, by default with no hint.
 	Explain func(error) error
@@ -109,7 +109,7 @@ func Examine(ctx context.Context, cfg aws.Config, subject Subject) Report {
 		return e.report
 	}
 	var dlq *queueinfo.Info
-	if e.readSource(ctx) && e.checkRedrivePolicy(ctx) {
+	if e.readSubject(ctx, &e.source) && e.checkRedrivePolicy(ctx) {
 		e.report.DLQ = e.source.Redrive.DLQ.Name
 		e.checkMaxReceives()
 		if !e.NoWorker {
@@ -125,7 +125,7 @@ func Examine(ctx context.Context, cfg aws.Config, subject Subject) Report {
 			e.checkEncryption(ctx, *dlq)
 			e.checkIdempotency(*dlq)
 		}
-		e.checkOwnersAlarms(ctx)
+		e.checkAlarms(ctx)
 	}
 	if !e.NoWorker {
 		e.checkStore(ctx, dlq)
@@ -145,20 +145,40 @@ func (e *exam) unchecked(check, what string, err error) {
 
 func (e *exam) run(command advice.Command) string { return command.For(e.Selector) }
 
-func (e *exam) readSource(ctx context.Context) bool {
+// readSubject reads the queue that was named: a source, or a dead-letter queue that has none.
+func (e *exam) readSubject(ctx context.Context, into *queueinfo.Info) bool {
 	var err error
-	switch e.source, err = queueinfo.Find(ctx, e.sqs, e.Queue); {
+	switch *into, err = queueinfo.Find(ctx, e.sqs, e.Queue); {
 	case isMissingQueue(err):
+		fix := ", or run " + e.run(advice.Setup)
+		if e.IsDLQ {
+			fix = "."
+		}
 		e.add(Finding{
 			Check: "queue", Severity: Error,
 			Summary: fmt.Sprintf("Queue %s does not exist in %s.", e.Queue.Name, e.aws.Region),
 			Reason:  "The name, Region or account is wrong, the queue has not been made, or sqs:GetQueueUrl is denied on it.",
-			Fix:     "Check the name, the Region, the profile and the IAM policy, or run " + e.run(advice.Setup),
+			Fix:     "Check the name, the Region, the profile and the IAM policy" + fix,
 		})
 	case err != nil:
-		e.unchecked("queue", e.Queue.Name+", its dead-letter queue or its alarms", err)
+		e.unchecked("queue", e.Queue.Name+", or anything that depends on it", err)
 	}
 	return err == nil
+}
+
+// examineDLQ checks a dead-letter queue that no redrive policy names. Setup
+// leaves such a queue to whatever fills it, so the fixes use the AWS CLI.
+func (e *exam) examineDLQ(ctx context.Context) {
+	var dlq queueinfo.Info
+	if !e.readSubject(ctx, &dlq) {
+		return
+	}
+	e.report.DLQ, e.dlqRetention = dlq.Name, dlq.Retention
+	e.checkLoneRetention(dlq)
+	e.checkChain(dlq)
+	e.checkVPCPolicy(dlq, "sqs:SendMessage")
+	e.checkQueueKey(ctx, dlq)
+	e.checkAlarms(ctx)
 }
 
 func (e *exam) readDLQ(ctx context.Context) *queueinfo.Info {

@@ -84,6 +84,7 @@ func (p *patient) putAlarm(edit func(*alarm)) {
 	a := alarms.Recommended(p.alarms, emulator.Region)[alarms.NotEmpty]
 	a.AlarmActions = []string{topicARN}
 	edit(a)
+	time.Sleep(time.Second) // CloudWatch takes three of these calls a second
 	p.must(cloudwatch.NewFromConfig(p.AWSConfig()).PutMetricAlarm(p.t.Context(), a))
 }
 

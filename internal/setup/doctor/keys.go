@@ -21,10 +21,8 @@ type key struct {
 	policy     policy
 }
 
-func isAWSManaged(keyID string) bool { return strings.Contains(keyID, "alias/aws/") }
-
 func (e *exam) readKey(ctx context.Context, id string) (key, error) {
-	if isAWSManaged(id) {
+	if strings.Contains(id, "alias/aws/") {
 		return key{awsManaged: true}, nil
 	}
 	client := kms.NewFromConfig(e.aws)
@@ -51,9 +49,7 @@ func (e *exam) readKey(ctx context.Context, id string) (key, error) {
 
 func (e *exam) checkEncryption(ctx context.Context, dlq queueinfo.Info) {
 	source := e.source
-	if source.KMSKey != "" {
-		e.checkQueueKey(ctx, source)
-	}
+	e.checkQueueKey(ctx, source)
 	switch {
 	case source.KMSKey == "" && dlq.KMSKey == "":
 		e.pass("kms", "Neither queue needs a KMS key.")
@@ -79,6 +75,9 @@ func (e *exam) checkEncryption(ctx context.Context, dlq queueinfo.Info) {
 }
 
 func (e *exam) checkQueueKey(ctx context.Context, queue queueinfo.Info) {
+	if queue.KMSKey == "" {
+		return
+	}
 	name := fmt.Sprintf("key %s of %s", queue.KMSKey, queue.Name)
 	switch k, err := e.readKey(ctx, queue.KMSKey); {
 	case err != nil:

@@ -73,6 +73,20 @@ func (e *exam) checkRetention(dlq queueinfo.Info) {
 	e.add(finding)
 }
 
+func (e *exam) checkLoneRetention(dlq queueinfo.Info) {
+	retention := termtext.Duration(dlq.Retention)
+	if dlq.Retention == longestRetention {
+		e.pass("dlq-retention", "%s keeps messages for %s.", dlq.Name, retention)
+		return
+	}
+	e.add(Finding{
+		Check: "dlq-retention", Severity: Warning,
+		Summary: fmt.Sprintf("%s keeps messages for %s, where SQS allows 14d.", dlq.Name, retention),
+		Reason:  "SQS silently deletes dead letters when the retention ends, perhaps before anyone has dealt with them.",
+		Fix:     advice.SetAttributes(dlq.URL, "MessageRetentionPeriod=1209600", e.aws.Region),
+	})
+}
+
 func (e *exam) checkChain(dlq queueinfo.Info) {
 	if dlq.Redrive == nil {
 		e.pass("dlq-chain", "%s has no redrive policy of its own.", dlq.Name)

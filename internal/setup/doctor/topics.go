@@ -82,7 +82,8 @@ func (e *exam) checkTopicKey(ctx context.Context, topic, keyID string) {
 }
 
 func (e *exam) checkSubscriptions(ctx context.Context, topic arn.ARN) {
-	subscriptions, err := subscription.List(ctx, sns.NewFromConfig(e.aws), topic.String())
+	client := sns.NewFromConfig(e.aws)
+	subscriptions, err := subscription.List(ctx, client, topic.String())
 	if err != nil {
 		e.unchecked("subscription", "the subscriptions of topic "+topic.Resource, err)
 		return
@@ -93,47 +94,35 @@ func (e *exam) checkSubscriptions(ctx context.Context, topic arn.ARN) {
 			pending = append(pending, s.Endpoint)
 		}
 	}
-	sandboxed := e.checkSandbox(ctx, subscriptions, len(subscriptions)-len(pending))
-	finding := Finding{
-		Check: "subscription", Severity: Error,
-		Summary: fmt.Sprintf("The subscription to topic %s is not confirmed for %s.", topic.Resource, strings.Join(pending, ", ")),
-		Reason:  "SNS sends nothing to an unconfirmed subscription.",
-		Fix:     "Open the link in the confirmation that AWS sent, then run sqsward alarms test.",
-	}
-	switch {
-	case len(subscriptions) == 0:
-		finding.Summary = fmt.Sprintf("Topic %s has no subscription.", topic.Resource)
-		finding.Reason = "The alarm fires, but nobody is notified."
-		finding.Fix = e.run(advice.Subscribe)
-	case len(pending) == 0 && sandboxed > 0:
-		return
-	case len(pending) == 0:
-		e.pass("subscription", "Topic %s has %s.", topic.Resource, termtext.Plural(len(subscriptions), "confirmed subscription"))
-		return
-	case len(pending)+sandboxed < len(subscriptions):
-		finding.Severity = Warning
-	}
-	e.add(finding)
-}
-
-// checkSandbox returns how many of the confirmed subscribers SNS will not text.
-func (e *exam) checkSandbox(ctx context.Context, subscriptions []subscription.Subscription, confirmed int) int {
-	numbers, err := subscription.Sandboxed(ctx, sns.NewFromConfig(e.aws), subscriptions)
+	sandboxed, err := subscription.Sandboxed(ctx, client, subscriptions)
 	if err != nil {
 		e.unchecked("sms-sandbox", "whether the SMS sandbox holds back texts", err)
 	}
-	if len(numbers) == 0 {
-		return 0
+	severity := errorIf(len(pending)+len(sandboxed) >= len(subscriptions))
+	if len(sandboxed) > 0 {
+		e.add(Finding{
+			Check: "sms-sandbox", Severity: severity,
+			Summary: "The account is in the SMS sandbox, so nothing reaches " + strings.Join(sandboxed, ", ") + ".",
+			Reason:  "In the sandbox, SNS sends text messages only to verified numbers.",
+			Fix:     subscription.SandboxFix,
+		})
 	}
-	finding := Finding{
-		Check: "sms-sandbox", Severity: Warning,
-		Summary: "The account is in the SMS sandbox, so nothing reaches " + strings.Join(numbers, ", ") + ".",
-		Reason:  "In the sandbox, SNS sends text messages only to verified numbers.",
-		Fix:     subscription.SandboxFix,
+	switch {
+	case len(subscriptions) == 0:
+		e.add(Finding{
+			Check: "subscription", Severity: Error,
+			Summary: fmt.Sprintf("Topic %s has no subscription.", topic.Resource),
+			Reason:  "The alarm fires, but nobody is notified.",
+			Fix:     e.run(advice.Subscribe),
+		})
+	case len(pending) > 0:
+		e.add(Finding{
+			Check: "subscription", Severity: severity,
+			Summary: fmt.Sprintf("The subscription to topic %s is not confirmed for %s.", topic.Resource, strings.Join(pending, ", ")),
+			Reason:  "SNS sends nothing to an unconfirmed subscription.",
+			Fix:     "Open the link in the confirmation that AWS sent, then run sqsward alarms test.",
+		})
+	case len(sandboxed) == 0:
+		e.pass("subscription", "Topic %s has %s.", topic.Resource, termtext.Plural(len(subscriptions), "confirmed subscription"))
 	}
-	if len(numbers) == confirmed {
-		finding.Severity = Error
-	}
-	e.add(finding)
-	return len(numbers)
 }

@@ -52,6 +52,14 @@ func (p *Plan) Add(change Change, apply func(context.Context) error) {
 	p.steps = append(p.steps, step{change, apply})
 }
 
+// Call makes a change of one call to an AWS client, whose output is not needed.
+func Call[In, Out, Option any](call func(context.Context, In, ...Option) (Out, error), in In) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := call(ctx, in)
+		return err
+	}
+}
+
 // Keep records that a resource stays as it is.
 func (p *Plan) Keep(resource, name string, details ...string) {
 	p.Add(Change{Action: Keep, Resource: resource, Name: name, Details: details}, nil)

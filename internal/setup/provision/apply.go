@@ -2,10 +2,14 @@ package provision
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/kms"
+	"github.com/aws/aws-sdk-go-v2/service/kms/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/alarms"
@@ -42,9 +46,12 @@ func Apply(ctx context.Context, cfg aws.Config, spec Spec, options Options) ([]p
 	if spec.DLQ != "" {
 		queues.siblings = spec.Siblings
 	}
-	if err := queues.plan(); err != nil {
+	if now.dlq == nil {
+		queues.planNewDLQ()
+	} else if err := queues.planExistingDLQ(); err != nil {
 		return nil, err
 	}
+	queues.planSource()
 	for _, loss := range queues.losses {
 		if err := options.confirm(loss); err != nil {
 			return nil, err
@@ -70,4 +77,15 @@ func (o Options) confirm(loss string) error {
 		return plan.Refuse("%s", loss)
 	}
 	return o.Confirm(loss)
+}
+
+// KeyIsMissing reports whether KMS says that there is no such key. SQS takes any
+// text as a key, and fails only at the next send.
+func KeyIsMissing(ctx context.Context, cfg aws.Config, key string) bool {
+	if key == "" || strings.Contains(key, "alias/aws/") { // AWS makes its own on first use
+		return false
+	}
+	_, err := kms.NewFromConfig(cfg).DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &key})
+	_, missing := errors.AsType[*types.NotFoundException](err)
+	return missing
 }

@@ -180,9 +180,9 @@ func TestImpossibleRequestsAreRefusedBeforeAnyWrite(t *testing.T) {
 	a := newAccount(t)
 	var ten []string
 	for i := range maxAllowedSources {
-		ten = append(ten, emulator.QueueARN(fmt.Sprint("q", i)))
+		ten = append(ten, fmt.Sprintf("%q", emulator.QueueARN(fmt.Sprint("q", i))))
 	}
-	a.create("full", attributeAllow, allowOnly(ten...))
+	a.create("full", attributeAllow, `{"redrivePermission":"byQueue","sourceQueueArns":[`+strings.Join(ten, ",")+`]}`)
 	a.create("dead")
 	a.create("live", attributeRedrive, redriveTo("dead", 5))
 	for want, spec := range map[string]Spec{

@@ -31,10 +31,8 @@ type blueprint struct {
 	alarms        []plannedAlarm
 	dashboards    []plannedDashboard
 	table         string
-	watched       string // one of the dead-letter queues that exist already
-
-	dlqTopics map[string]string
-	ids       map[string]bool
+	watched       string // one of the dead-letter queues that have alarms
+	ids           map[string]bool
 }
 
 type plannedQueue struct {
@@ -89,14 +87,8 @@ func (s Stack) blueprint() (*blueprint, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &blueprint{dlqTopics: topics, table: s.Table, ids: map[string]bool{}}
+	b := &blueprint{table: s.Table, ids: map[string]bool{}}
 	for _, spec := range s.Queues {
-		if spec.Queue.Name == "" {
-			if err := b.addWatched(spec); err != nil {
-				return nil, err
-			}
-			continue
-		}
 		l, err := spec.layout(found{sharersRetention: longest[spec.dlqName(nil)]})
 		if err != nil {
 			return nil, err
@@ -105,6 +97,8 @@ func (s Stack) blueprint() (*blueprint, error) {
 			return nil, err
 		}
 		if l.alarms != nil {
+			b.watched = l.dlq.name
+			l.alarms.Topic = cmp.Or(l.alarms.Topic, topics[l.dlq.name])
 			b.addAlarms(*l.alarms)
 		}
 	}
@@ -136,22 +130,10 @@ func TwoTopics(dlq, queue, otherQueue, topic, otherTopic string) error {
 		queue, otherQueue, dlq, topic, otherTopic)
 }
 
-// addWatched gives alarms to a dead-letter queue that is another's to make. Its
-// retention cannot be read here, and to assume a long one could warn too late.
-func (b *blueprint) addWatched(spec Spec) error {
-	if spec.Alarms == nil {
+func (b *blueprint) addQueues(l layout) error {
+	if l.source.name == "" {
 		return nil
 	}
-	cfg := found{}.watch(*spec.Alarms, "", spec.DLQ, 0, defaultRetention)
-	if err := cfg.Validate(); err != nil {
-		return plan.Refusal(err.Error())
-	}
-	b.watched = spec.DLQ
-	b.addAlarms(cfg)
-	return nil
-}
-
-func (b *blueprint) addQueues(l layout) error {
 	dlq, err := b.addQueue(l.dlq, true)
 	if err != nil {
 		return err
@@ -178,7 +160,6 @@ func (b *blueprint) addQueue(q queue, isDLQ bool) (*plannedQueue, error) {
 }
 
 func (b *blueprint) addAlarms(cfg alarms.Config) {
-	cfg.Topic = cmp.Or(cfg.Topic, b.dlqTopics[cfg.DLQ])
 	topic := b.addTopic(cfg)
 	for _, endpoint := range cfg.Subscribers {
 		if slices.ContainsFunc(b.subscriptions, func(s plannedSubscription) bool { return s.topic == topic && s.endpoint == endpoint }) {

@@ -1,11 +1,12 @@
 package provision
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -104,44 +105,27 @@ func cfnQueue(q *plannedQueue) object {
 	return properties
 }
 
-func cfnAlarm(a plannedAlarm) object {
-	properties := object{
-		"AlarmName":          a.AlarmName,
-		"AlarmDescription":   cfnRegional(*a.AlarmDescription),
-		"AlarmActions":       []any{cfnTopic(a.topic)},
-		"ComparisonOperator": a.ComparisonOperator,
-		"Threshold":          int(*a.Threshold),
-		"EvaluationPeriods":  a.EvaluationPeriods,
-		"TreatMissingData":   a.TreatMissingData,
-	}
-	if len(a.Metrics) == 0 {
-		properties["Namespace"], properties["MetricName"], properties["Dimensions"] = a.Namespace, a.MetricName, cfnDimensions(a.Dimensions)
-		properties["Statistic"], properties["Period"] = a.Statistic, a.Period
-		return properties
-	}
-	var queries []object
-	for _, m := range a.Metrics {
-		query := object{"Id": m.Id, "ReturnData": m.ReturnData}
-		if m.Label != nil {
-			query["Label"] = m.Label
-		}
-		if stat := m.MetricStat; stat != nil {
-			metric := object{"Namespace": stat.Metric.Namespace, "MetricName": stat.Metric.MetricName, "Dimensions": cfnDimensions(stat.Metric.Dimensions)}
-			query["MetricStat"] = object{"Metric": metric, "Period": stat.Period, "Stat": stat.Stat}
-		} else {
-			query["Expression"] = m.Expression
-		}
-		queries = append(queries, query)
-	}
-	properties["Metrics"] = queries
+// cfnAlarm relies on CloudFormation's properties having the names of the API's fields.
+func cfnAlarm(a plannedAlarm) (properties object) {
+	text, _ := json.Marshal(a.PutMetricAlarmInput) // strings and numbers always encode
+	_ = yaml.Unmarshal(text, &properties)          // and YAML keeps whole numbers whole
+	dropUnset(properties)
+	properties["AlarmDescription"], properties["AlarmActions"] = cfnRegional(*a.AlarmDescription), []any{cfnTopic(a.topic)}
 	return properties
 }
 
-func cfnDimensions(dimensions []types.Dimension) (list []object) {
-	for _, d := range dimensions {
-		list = append(list, object{"Name": d.Name, "Value": d.Value})
+func dropUnset(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropUnset(item)
+		}
+	case object:
+		maps.DeleteFunc(value, func(_ string, field any) bool {
+			dropUnset(field)
+			return field == nil || field == ""
+		})
 	}
-	return list
 }
 
 func cfnTopic(topic *plannedTopic) any {

@@ -35,11 +35,7 @@ func (s Spec) ReadFootprint(ctx context.Context, client *sqs.Client) (Footprint,
 }
 
 func (s Spec) footprint(now found, region string) (Footprint, error) {
-	lay := s.layout
-	if s.Queue.Name == "" {
-		lay = s.layoutOfDLQ
-	}
-	l, err := lay(now)
+	l, err := s.layout(now)
 	if err != nil {
 		return Footprint{}, err
 	}
@@ -58,15 +54,6 @@ func (s Spec) footprint(now found, region string) (Footprint, error) {
 	f.source.Account = cmp.Or(f.source.Account, "*")
 	f.source.Partition = cmp.Or(f.source.Partition, partitionOf(f.source.Region))
 	return f, nil
-}
-
-// layoutOfDLQ is for a dead-letter queue with no source, which gets only alarms.
-func (s Spec) layoutOfDLQ(now found) (layout, error) {
-	l := layout{dlq: queue{name: s.DLQ}}
-	if s.Alarms != nil {
-		l.alarms = new(now.watch(*s.Alarms, "", s.DLQ, 0, 0))
-	}
-	return l, nil
 }
 
 // Found reports whether the queue was read, and not guessed at.

@@ -79,12 +79,6 @@ func findQueue(ctx context.Context, client *sqs.Client, address queueinfo.Addres
 	return &info, nil
 }
 
-func (now found) watch(cfg alarms.Config, source, dlq string, retention, dlqRetention time.Duration) alarms.Config {
-	cfg.Queue, cfg.DLQ, cfg.SharedWith = source, dlq, now.sharers
-	cfg.QueueRetention, cfg.DLQRetention = retention, dlqRetention
-	return cfg
-}
-
 // Watched is the alarms of queues as they are.
 type Watched struct {
 	alarms.Config
@@ -103,7 +97,11 @@ func Watch(ctx context.Context, client *sqs.Client, spec Spec, given string) (Wa
 		return Watched{}, err
 	}
 	name, dlq := spec.Queue.Name, spec.dlqName(now.source)
-	w := Watched{Config: now.watch(*spec.Alarms, name, dlq, 0, 0)}
+	l, err := spec.withAlarms(layout{source: queue{name: name}, dlq: queue{name: dlq}}, now, 0, 0)
+	if err != nil {
+		return Watched{}, err
+	}
+	w := Watched{Config: *l.alarms}
 	w.OtherDLQ = now.source != nil && now.source.Redrive != nil && now.source.Redrive.DLQ.Name != dlq
 	refuse := func(hint problem.Hint, format string, args ...any) error {
 		refusal := plan.RefuseWith(hint, format, args...)
@@ -124,9 +122,6 @@ func Watch(ctx context.Context, client *sqs.Client, spec Spec, given string) (Wa
 		w.Missing = refuse(problem.KeepDLQ, "dead letters of %s go to %s, not %s", name, now.source.Redrive.DLQ.Name, dlq)
 	default:
 		w.QueueRetention, w.DLQRetention = max(now.source.Retention, now.sharersRetention), now.dlq.Retention
-	}
-	if err := w.Validate(); err != nil {
-		return Watched{}, plan.Refusal(err.Error())
 	}
 	return w, nil
 }

@@ -165,6 +165,11 @@ func (p *Policies) allowFeatures(home Footprint, f Features) {
 	}
 }
 
+// AllowInvoking lets the operator replay dead letters to these Lambda functions.
+func (p *Policies) AllowInvoking(functionARNs ...string) {
+	p.Operator.allow("ReplayToFunctions", "lambda:InvokeFunction", functionARNs...)
+}
+
 // allow adds resources to the statement with that Sid. The actions are one
 // service's, which only the first names. With no resources it returns nil.
 func (p *Policy) allow(sid, actions string, resources ...string) *Statement {

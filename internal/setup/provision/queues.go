@@ -39,16 +39,6 @@ type queuePlanner struct {
 	dlqChanged bool
 }
 
-func (p *queuePlanner) plan() error {
-	if p.now.dlq == nil {
-		p.planNewDLQ()
-	} else if err := p.planExistingDLQ(); err != nil {
-		return err
-	}
-	p.planSource()
-	return nil
-}
-
 func (p *queuePlanner) planNewDLQ() {
 	want := p.want.dlq
 	_, details := p.difference(want, nil)
@@ -78,7 +68,7 @@ func (p *queuePlanner) planNewDLQ() {
 func (p *queuePlanner) planExistingDLQ() error {
 	have := p.now.dlq
 	p.dlq = have.Address
-	// A slip in --dlq would feed failures to another queue's workers.
+	// A slip in its name would feed failures to another queue's workers.
 	linked := p.now.source != nil && p.now.source.Redrive != nil && p.now.source.Redrive.DLQ.Name == have.Name
 	if have.Redrive != nil && !linked {
 		return plan.RefuseWith(problem.OtherDLQ, "%s is a source queue, with %s as its dead-letter queue, and cannot be used as a dead-letter queue until its redrive policy is removed", have.Name, have.Redrive.DLQ.Name)
@@ -119,7 +109,8 @@ func (p *queuePlanner) admit(allowed []string) (policy, detail string) {
 	if len(all) > maxAllowedSources {
 		return `{"redrivePermission":"allowAll"}`, fmt.Sprintf("takes dead letters from any queue of the account, as SQS can list only %d", maxAllowedSources)
 	}
-	return allowOnly(allowed...), "takes dead letters from " + p.want.source.name
+	encoded, _ := json.Marshal(queueinfo.AllowPolicy{Permission: "byQueue", SourceARNs: allowed}) // strings always encode
+	return string(encoded), "takes dead letters from " + p.want.source.name
 }
 
 func (p *queuePlanner) planSource() {
@@ -134,10 +125,7 @@ func (p *queuePlanner) planSource() {
 	switch {
 	case have == nil:
 		change.Action = plan.Create
-		write = func(ctx context.Context) error {
-			_, err := p.client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &want.name, Attributes: attributes})
-			return err
-		}
+		write = plan.Call(p.client.CreateQueue, &sqs.CreateQueueInput{QueueName: &want.name, Attributes: attributes})
 	case len(change.Details) == 0:
 		p.steps.Keep("queue", want.name)
 		return
@@ -174,11 +162,11 @@ func (p *queuePlanner) difference(want queue, have *queueinfo.Info) (attributes 
 		value := want.attributes[name]
 		switch {
 		case have == nil:
-			details = append(details, labels[name]+": "+show(name, value))
+			details = append(details, attributeNames[name].label+": "+show(name, value))
 		case have.Attributes[name] == value:
 			continue
 		default:
-			details = append(details, labels[name]+": "+show(name, have.Attributes[name])+" → "+show(name, value))
+			details = append(details, attributeNames[name].label+": "+show(name, have.Attributes[name])+" → "+show(name, value))
 		}
 		attributes[name] = value
 	}
@@ -191,19 +179,11 @@ func (p *queuePlanner) difference(want queue, have *queueinfo.Info) (attributes 
 	return attributes, details
 }
 
-var labels = map[string]string{
-	attributeRetention:          "retention",
-	attributeKMSKey:             "KMS key",
-	"VisibilityTimeout":         "visibility timeout",
-	"FifoQueue":                 "FIFO",
-	"ContentBasedDeduplication": "content-based deduplication",
-}
-
 func show(attribute, value string) string {
 	switch {
 	case value == "":
 		return "none"
-	case attribute == attributeRetention || attribute == "VisibilityTimeout":
+	case attribute == attributeRetention || attribute == attributeVisibility:
 		return termtext.Duration(seconds(value))
 	}
 	return value
@@ -224,11 +204,6 @@ func (p *queuePlanner) arnOf(name string) string {
 	address := p.dlq
 	address.Name = name
 	return address.ARN()
-}
-
-func allowOnly(sourceARNs ...string) string {
-	encoded, _ := json.Marshal(queueinfo.AllowPolicy{Permission: "byQueue", SourceARNs: sourceARNs}) // strings always encode
-	return string(encoded)
 }
 
 // patiently repeats a call while its error has the symptom of a change that

@@ -20,11 +20,23 @@ const (
 	defaultRetention   = 4 * 24 * time.Hour // SQS's own
 	longestRetention   = 14 * 24 * time.Hour
 
-	attributeRetention = "MessageRetentionPeriod"
-	attributeKMSKey    = "KmsMasterKeyId"
-	attributeRedrive   = "RedrivePolicy"
-	attributeAllow     = "RedriveAllowPolicy"
+	attributeRetention  = "MessageRetentionPeriod"
+	attributeVisibility = "VisibilityTimeout"
+	attributeFIFO       = "FifoQueue"
+	attributeDedup      = "ContentBasedDeduplication"
+	attributeKMSKey     = "KmsMasterKeyId"
+	attributeRedrive    = "RedrivePolicy"
+	attributeAllow      = "RedriveAllowPolicy"
 )
+
+// attributeNames are what people and Terraform call each attribute that a layout may have.
+var attributeNames = map[string]struct{ label, terraform string }{
+	attributeRetention:  {"retention", "message_retention_seconds"},
+	attributeVisibility: {"visibility timeout", "visibility_timeout_seconds"},
+	attributeKMSKey:     {"KMS key", "kms_master_key_id"},
+	attributeFIFO:       {"FIFO", "fifo_queue"},
+	attributeDedup:      {"content-based deduplication", "content_based_deduplication"},
+}
 
 // Stack is everything that one configuration needs.
 type Stack struct {
@@ -102,6 +114,11 @@ func (s Spec) check(dlq string) error {
 }
 
 func (s Spec) layout(now found) (layout, error) {
+	if s.Queue.Name == "" {
+		// It is another's to make, and gets only alarms. A template cannot read
+		// its retention, and to assume a long one could warn too late.
+		return s.withAlarms(layout{dlq: queue{name: s.DLQ}}, now, 0, defaultRetention)
+	}
 	l := layout{
 		source:      queue{s.Queue.Name, map[string]string{}},
 		dlq:         queue{s.dlqName(now.source), map[string]string{}},
@@ -129,24 +146,32 @@ func (s Spec) layout(now found) (layout, error) {
 		return layout{}, err
 	}
 
-	l.source.setSeconds("VisibilityTimeout", s.Visibility)
+	l.source.setSeconds(attributeVisibility, s.Visibility)
 	l.source.setSeconds(attributeRetention, s.Retention)
 	l.source.set(attributeKMSKey, s.KMSKey)
 	l.dlq.setSeconds(attributeRetention, dlqRetention)
 	l.dlq.set(attributeKMSKey, dlqKey)
 	if s.Queue.FIFO() {
-		l.source.set("FifoQueue", "true")
-		l.dlq.set("FifoQueue", "true")
+		l.source.set(attributeFIFO, "true")
+		l.dlq.set(attributeFIFO, "true")
 	}
 	if s.ContentDedup {
-		l.source.set("ContentBasedDeduplication", "true")
+		l.source.set(attributeDedup, "true")
 	}
-	if s.Alarms != nil {
-		l.alarms = new(now.watch(*s.Alarms, l.source.name, l.dlq.name, retention, dlqRetention))
-		if err := l.alarms.Validate(); err != nil {
-			return layout{}, plan.Refusal(err.Error())
-		}
+	return s.withAlarms(l, now, retention, dlqRetention)
+}
+
+func (s Spec) withAlarms(l layout, now found, retention, dlqRetention time.Duration) (layout, error) {
+	if s.Alarms == nil {
+		return l, nil
 	}
+	cfg := *s.Alarms
+	cfg.Queue, cfg.DLQ, cfg.SharedWith = l.source.name, l.dlq.name, now.sharers
+	cfg.QueueRetention, cfg.DLQRetention = retention, dlqRetention
+	if err := cfg.Validate(); err != nil {
+		return layout{}, plan.Refusal(err.Error())
+	}
+	l.alarms = &cfg
 	return l, nil
 }
 

@@ -11,14 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 )
 
-var terraformArguments = map[string]string{
-	attributeRetention:          "message_retention_seconds",
-	attributeKMSKey:             "kms_master_key_id",
-	"VisibilityTimeout":         "visibility_timeout_seconds",
-	"FifoQueue":                 "fifo_queue",
-	"ContentBasedDeduplication": "content_based_deduplication",
-}
-
 // tfHeader only states the versions, because Terraform allows a module one required_providers block.
 const tfHeader = `# SQS queues with dead-letter queues and alarms, written by sqsward setup.
 # They need Terraform 1.4 or later, and this in the module's required_providers:
@@ -90,7 +82,7 @@ func Terraform(w io.Writer, stack Stack) error {
 func tfQueue(r *block, q *plannedQueue) {
 	r.set("name", q.name)
 	for _, name := range slices.Sorted(maps.Keys(q.attributes)) {
-		r.set(terraformArguments[name], typed(name, q.attributes[name]))
+		r.set(attributeNames[name].terraform, typed(name, q.attributes[name]))
 	}
 	r.set("max_message_size", 1<<20) // SQS's default; the provider's is lower
 	if q.dlq != nil {
