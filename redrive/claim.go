@@ -38,7 +38,7 @@ func (r *Redrive) boardOf(queue queueinfo.Info) *board.Board {
 	if r.cfg.Store == nil {
 		return nil
 	}
-	return board.On(r.cfg.Store, queue.KeyPrefix())
+	return board.Of(r.cfg.Store, queue)
 }
 
 // latest is nil if the store knows of no redrive, or cannot say.

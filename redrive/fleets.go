@@ -23,7 +23,7 @@ func (r *Redrive) readFleets(ctx context.Context, route route) (all fleets) {
 	for _, queue := range route.destinations {
 		f := fleet{queue: queue}
 		if r.cfg.Store != nil {
-			f.Fleet, _ = r.boardOf(queue).Skewed(queue.Skew).Fleet(ctx)
+			f.Fleet, _ = r.boardOf(queue).Fleet(ctx)
 		}
 		all = append(all, f)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/store/evidence"
 	"github.com/sqsward/sqsward/worker/internal/sched"
@@ -31,7 +32,7 @@ func (e *engine) joinBoard(ctx context.Context) {
 	if e.Store == nil {
 		return
 	}
-	e.liaison = newLiaison(board.On(e.Store, e.address.KeyPrefix()), board.Line{
+	e.liaison = newLiaison(board.Of(e.Store, queueinfo.Info{Address: e.address}), board.Line{
 		ID: strings.ToLower(rand.Text()[:12]), Host: e.runner.records.host, Release: release(), Started: time.Now().UTC(),
 		Concurrency: e.Concurrency, Grace: e.ShutdownTimeout,
 	})
@@ -116,6 +117,12 @@ func (e *engine) boardLine() board.Line {
 	line.Limits = status.Limits
 	line.RenewalDenied = e.renewals.warned && e.now.Before(e.renewals.deniedUntil)
 	line.HandlerRelease, line.Jobs, line.Waits, line.Stuck = e.seen.release, e.listJobs(), nil, nil
+	line.ReleaseConfigured, line.BreakerCause = e.Release != "" && e.seen.release == e.Release, ""
+	if e.seen.down {
+		line.BreakerCause = e.seen.cause
+	} else if e.seen.unreached {
+		line.BreakerCause = "it cannot be reached"
+	}
 	line.Messages, line.Cancels = e.listMessages(), e.listReceipts()
 	for _, w := range e.sched.Waits(mostWaits, e.now) {
 		if e.pause.still {

@@ -152,13 +152,17 @@ func TestHealKeepsTheOrderOfFIFOGroups(t *testing.T) {
 	})
 }
 
+func (s *redriveScene) setRetention(seconds string) {
+	in := &sqs.SetQueueAttributesInput{QueueUrl: &s.jobs.DLQ.URL, Attributes: map[string]string{"MessageRetentionPeriod": seconds}}
+	if _, err := s.emu.SQS.SetQueueAttributes(s.t.Context(), in); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
 func TestHealArchivesEachLetterThatWillExpireOnce(t *testing.T) {
 	inRedriveScene(t, emulator.Options{}, 3, func(s *redriveScene) {
 		s.shareStore()
-		in := &sqs.SetQueueAttributesInput{QueueUrl: &s.jobs.DLQ.URL, Attributes: map[string]string{"MessageRetentionPeriod": "345600"}}
-		if _, err := s.emu.SQS.SetQueueAttributes(s.t.Context(), in); err != nil {
-			s.t.Fatal(err)
-		}
+		s.setRetention("345600")
 		file := filepath.Join(s.dir, "expiring.jsonl")
 		time.Sleep(24 * time.Hour)
 		s.jobs.DeadLetterN(2)

@@ -67,7 +67,7 @@ func (c *Console) commandOf(p *preview) command {
 	if p.Action == ops.ActDownload {
 		name = "export"
 	}
-	cmd, edit := c.command("dlq "+name, p.Preview.Whence()), p.Edit
+	cmd, edit := c.command("dlq "+name, p.Preview.Ref), p.Edit
 	payload := edit.JQ != "" && edit.Payload
 	if p.ByID() {
 		cmd = cmd.flag("id", strings.Join(p.Letters.IDs(), ","))

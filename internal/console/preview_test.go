@@ -168,7 +168,12 @@ func TestALetterOfASharedQueueGoesHomeAfterADiscardAndAnUndo(t *testing.T) {
 		r.jobs.DeadLetter(emulatortest.Bodies("a job")...)
 		mail.DeadLetter(emulatortest.Bodies("a mail")...)
 		address, page := r.open(r.preview(r.read(), "discard", ""), nil)
-		r.see(decision(page), "1 of these failed in other queues than jobs", "--dlq ")
+		r.see(page, "takes in dead letters of mail as well as those of jobs; choose one source")
+		if r.open(address+"/confirm", url.Values{}); r.jobs.DLQ.Len() != 2 {
+			r.Fatal("another queue's letter was discarded, though nobody chose it")
+		}
+		address, page = r.open("/queues/jobs/preview", url.Values{"snapshot": {r.read()}, "action": {"discard"}, "tick": {"0", "1"}})
+		r.see(decision(page), "1 of these failed in other queues than jobs", "--id ")
 		_, page = r.open(address+"/confirm", url.Values{})
 		r.see(page, `<span class="pill ">0</span>`)
 		address, _ = r.open("/queues/jobs/undo", form("file", r.archiveOn(page)))

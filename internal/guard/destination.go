@@ -58,7 +58,7 @@ func (g *Guard) open(ctx context.Context, url string) *destination {
 	if err != nil {
 		return d
 	}
-	d.name, d.urls = address.Name, []string{url}
+	d.name, d.urls, address.Region = address.Name, []string{url}, g.cfg.DLQ.Region
 	if queue, err := g.read(ctx, url); err == nil {
 		d.see([]queueinfo.Info{queue}, g.cfg.DLQ)
 		d.usual = d.depth
@@ -66,7 +66,7 @@ func (g *Guard) open(ctx context.Context, url string) *destination {
 	if g.cfg.Store == nil {
 		return d
 	}
-	if d.watch, err = evidence.Open(ctx, board.On(g.cfg.Store, address.KeyPrefix()).Skewed(g.cfg.DLQ.Skew)); err != nil {
+	if d.watch, err = evidence.Open(ctx, board.Of(g.cfg.Store, queueinfo.Info{Address: address, Skew: g.cfg.DLQ.Skew})); err != nil {
 		g.warnings = append(g.warnings, "the workers of "+d.name+" cannot be asked to report, so only SQS's approximate counts are available: "+err.Error())
 	}
 	return d

@@ -58,12 +58,12 @@ type QueueFigures struct {
 	VisibilitySeconds int `json:"visibility_seconds"`
 	RetentionSeconds  int `json:"retention_seconds"`
 
-	skew time.Duration
+	info queueinfo.Info
 }
 
 func figuresOf(queue queueinfo.Info) *QueueFigures {
 	return &QueueFigures{
-		Name: queue.Name, URL: queue.URL, ARN: queue.ARN(), Depth: queue.Depth, skew: queue.Skew,
+		Name: queue.Name, URL: queue.URL, ARN: queue.ARN(), Depth: queue.Depth, info: queue,
 		VisibilitySeconds: int(queue.Visibility.Seconds()), RetentionSeconds: int(queue.Retention.Seconds()),
 	}
 }

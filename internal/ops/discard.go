@@ -54,7 +54,7 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 	if err := o.refuseDuringRedrive(ctx, queue); err != nil {
 		return result, err
 	}
-	t.refuseOtherSources(queue)
+	t.selection.Check = queue.refusingOtherSources(r.Selection)
 	path := cmp.Or(r.File, fmt.Sprintf("%s-discarded-%s.jsonl", queue.Name, stamp()))
 	file, err := archive.Append(path)
 	if err != nil {

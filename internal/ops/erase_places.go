@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -16,6 +17,7 @@ import (
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/archive"
 	"github.com/sqsward/sqsward/internal/dlq/erase"
+	"github.com/sqsward/sqsward/internal/dlq/sink"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -46,7 +48,9 @@ func (e *erasing) findSources(ctx context.Context, queue deadLetters) {
 }
 
 func (e *erasing) notSearched(format string, args ...any) {
-	e.result.NotSearched = append(e.result.NotSearched, fmt.Sprintf(format, args...))
+	if place := fmt.Sprintf(format, args...); !slices.Contains(e.result.NotSearched, place) {
+		e.result.NotSearched = append(e.result.NotSearched, place)
+	}
 }
 
 // findArchives lists those that sqsward named by itself, those that the request names, and
@@ -93,7 +97,9 @@ func (e *erasing) findArchives(ctx context.Context, queue deadLetters) error {
 			continue
 		}
 		add(erase.Archive{Path: entry.File, Discarded: entry.Kind == history.Discard, Foreign: !ours("-discarded").MatchString(filepath.Base(entry.File))})
-		if entry.Kind != history.Import && entry.User != e.localUser() && !exists(entry.File) {
+		if sink.IsS3(entry.File) {
+			e.notSearched("the archives in %s", entry.File[:strings.LastIndex(entry.File, "/")+1])
+		} else if entry.Kind != history.Import && entry.User != e.localUser() && !exists(entry.File) {
 			e.notSearched("%s, an archive that %s wrote; run this on that machine too", entry.File, entry.User)
 		}
 	}

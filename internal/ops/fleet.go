@@ -26,20 +26,20 @@ func (o *Ops) Fleet(ctx context.Context) (Fleet, error) {
 
 // fleetOf is empty without a store.
 func (o *Ops) fleetOf(ctx context.Context, queue queueinfo.Info) (Fleet, error) {
-	b := o.boardOf(ctx, queue.Address)
+	b := o.boardOf(ctx, queue)
 	if b == nil {
 		return Fleet{Workers: []board.Line{}}, nil
 	}
-	return b.Skewed(queue.Skew).Fleet(ctx)
+	return b.Fleet(ctx)
 }
 
 // boardOf is for reading. It makes no file, and gives nil if there is no store.
-func (o *Ops) boardOf(ctx context.Context, queue queueinfo.Address) *board.Board {
+func (o *Ops) boardOf(ctx context.Context, queue queueinfo.Info) *board.Board {
 	store := o.records.forReading(ctx, Hooks{})
 	if store == nil {
 		return nil
 	}
-	return board.On(store, queue.KeyPrefix())
+	return board.Of(store, queue)
 }
 
 // withoutJobs leaves out what only a list of jobs needs, which can be most of a fleet's size.

@@ -82,7 +82,7 @@ func (o *Ops) Heal(ctx context.Context, r HealRequest, h Hooks, show func(Healed
 		return result, err
 	}
 	result.DLQ, planner.dlq = moves.dlq.Name, moves.dlq.Info
-	b := o.boardOf(ctx, planner.dlq.Address)
+	b := o.boardOf(ctx, planner.dlq)
 	if b == nil {
 		return result, errors.New("there is no store, so nothing is known of releases. " + o.WhyNoRecords())
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/store/healing"
+	"github.com/sqsward/sqsward/internal/store/history"
 )
 
 // expiringWithin is how near to its expiry a letter is archived.
@@ -68,13 +69,25 @@ func (r *Redrive) archiveExpiring(ctx context.Context, b *board.Board, to string
 		return nil
 	}
 	if sink.IsS3(to) {
-		to = fmt.Sprintf("%s/%s-%s.jsonl", strings.TrimRight(to, "/"), r.dlq.Name, time.Now().UTC().Format("20060102-150405"))
+		to = fmt.Sprintf("%s/%s-%s.jsonl", strings.TrimRight(to, "/"), r.dlq.Name, stamp())
+	} else {
+		to = absolute(to)
+	}
+	// The history is how an erase finds the archive.
+	record := r.ops.newRecording(r.hooks, r.dlq.via, history.Entry{Kind: history.Archive, Queue: r.dlq.Name, Reason: r.request.Reason, File: to, Selected: len(fresh)})
+	record.concern(r.dlq.Address)
+	record.begin(ctx)
+	defer func() {
+		record.count(dlq.Outcome{Selected: len(fresh), Done: result.Archived}, false)
+		record.end(ctx, err, nil)
+	}()
+	if sink.IsS3(to) {
 		err = r.ops.write(ctx, Output{File: to}, nil, func(w io.Writer) error {
 			out := archive.NewWriter(w)
 			return errors.Join(write(out), out.Flush())
 		})
 	} else if file, openErr := archive.Append(to); openErr == nil {
-		to, err = absolute(to), errors.Join(write(file), file.Sync(), file.Close())
+		err = errors.Join(write(file), file.Sync(), file.Close())
 	} else {
 		err = openErr
 	}

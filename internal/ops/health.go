@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -77,7 +76,7 @@ func (o *Ops) readHealth(ctx context.Context, rows []QueueRow) (err error) {
 	for i, row := range rows {
 		o.noteUnread(row.Unread, "board", missing)
 		if store != nil && row.Source != nil {
-			boards = append(boards, board.On(store, target.AddressOf(row.Source.ARN).KeyPrefix()).Skewed(row.Source.skew))
+			boards = append(boards, board.Of(store, row.Source.info))
 			sources = append(sources, &rows[i])
 		}
 	}
@@ -147,14 +146,22 @@ func (h *Health) judgeFleet(fleet Fleet) {
 	}
 	h.judgeStuck(fleet.Stuck)
 	var open, limit, concurrency int
+	var causes []string
 	for _, line := range fleet.Workers {
 		limit, concurrency = limit+line.Limit, concurrency+line.Concurrency
 		if line.Breaker == "open" || line.Breaker == "half-open" {
 			open++
+			if line.BreakerCause != "" && !slices.Contains(causes, line.BreakerCause) {
+				causes = append(causes, line.BreakerCause)
+			}
 		}
 	}
 	if open > 0 {
-		h.add(BreakerOpen, "the handler is failing on %d of %s", open, termtext.Plural(len(fleet.Workers), "worker"))
+		text := fmt.Sprintf("the handler is failing on %d of %s", open, termtext.Plural(len(fleet.Workers), "worker"))
+		if len(causes) > 0 {
+			text += " (" + strings.Join(causes, ", ") + ")"
+		}
+		h.add(BreakerOpen, "%s", text)
 	} else if limit < concurrency {
 		h.add(Limited, "the handler has refused calls or timed out, so the workers run at most %d jobs of %d", limit, concurrency)
 	}

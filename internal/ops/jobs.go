@@ -66,7 +66,7 @@ func (o *Ops) readWorkplace(ctx context.Context, h Hooks) (w workplace, err erro
 	if w.store = o.records.forReading(ctx, Hooks{}); w.store == nil {
 		return w, problem.Invalidf("the store %s does not exist; set store.url to the one that the workers use", o.records.site.Location)
 	}
-	w.Board = board.On(w.store, w.source.KeyPrefix()).Skewed(w.source.Skew)
+	w.Board = board.Of(w.store, w.source)
 	if w.fleet, err = w.Fleet(ctx); err != nil && len(w.fleet.Workers) == 0 {
 		return w, fmt.Errorf("read the workers' status from the store: %w", err)
 	} else if err != nil {

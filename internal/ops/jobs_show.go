@@ -98,7 +98,7 @@ func (w workplace) story(ctx context.Context, name string) (JobStory, error) {
 		s.ID, s.IDs = "", []string{}
 	}
 	for _, c := range cancels {
-		if !c.Met && !s.done && (c.Job == name || slices.Contains(s.IDs, c.Job)) {
+		if !c.Met && !s.done && (c.Names(name) || slices.ContainsFunc(s.IDs, c.Names)) {
 			s.Cancel = &c
 		}
 	}

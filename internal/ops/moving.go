@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-
-	"github.com/sqsward/sqsward/internal/aws/target"
 )
 
 // mostMovesRead bounds the calls that WithMoves adds to each count of a large account.
@@ -28,7 +26,7 @@ func (o *Ops) WithMoves(ctx context.Context, a Account) Account {
 		reading.Go(func() {
 			if t, err := o.On(row.Ref).finder.One(ctx); err == nil {
 				row.MoveTask, _ = readLatestTask(ctx, t.SQS, row.DLQ.URL)
-				row.Redrive, _ = o.redriveOf(ctx, target.AddressOf(row.DLQ.ARN))
+				row.Redrive, _ = o.redriveOf(ctx, row.DLQ.info)
 			}
 		})
 	}

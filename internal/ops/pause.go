@@ -96,7 +96,7 @@ func (o *Ops) setPause(ctx context.Context, r PauseRequest, h Hooks, kind histor
 	if err != nil {
 		return result, fmt.Errorf("a pause is kept in the store, which cannot be opened: %w", err)
 	}
-	b := board.On(store, source.KeyPrefix()).Skewed(source.Skew)
+	b := board.Of(store, source)
 	if result.Fleet, err = b.Fleet(ctx); !result.Used && err != nil {
 		return result, fmt.Errorf("read the workers' status from the store: %w", err)
 	}

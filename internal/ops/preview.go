@@ -67,23 +67,17 @@ func (o *Ops) preview(ctx context.Context, intent Intent, h Hooks) (*Preview, er
 	default:
 		err = t.previewReplay(ctx, p, intent.Replay)
 	}
-	if others := p.ofOtherQueues(); others > 0 {
-		h.warnf("%s is shared, and %s of these failed in other queues than %s", p.DLQ, termtext.Count(others), p.queue.via.Address.Name)
+	if intent.Action == ActDiscard || intent.Edit != (Edit{}) || intent.Replay.To != "" {
+		check := p.queue.refusingOtherSources(p.By)
+		for _, k := range p.letters {
+			err = cmp.Or(err, check(k.Letter))
+		}
+	}
+	named := p.queue.via.Address.Name
+	if others := p.filter(func(k *Kept) bool { return named != "" && k.Source != "" && k.Source != named }).Len(); others > 0 && err == nil {
+		h.warnf("%s is shared, and %s of these failed in other queues than %s", p.DLQ, termtext.Count(others), named)
 	}
 	return p, cmp.Or(err, o.refuseDuringRedrive(ctx, p.queue))
-}
-
-func (p *Preview) ofOtherQueues() int {
-	named := p.queue.via.Address.Name
-	return p.filter(func(k *Kept) bool { return named != "" && k.Source != "" && k.Source != named }).Len()
-}
-
-// Whence names the queue as a command has to, which takes only a named queue's own letters.
-func (p *Preview) Whence() Ref {
-	if p.ofOtherQueues() > 0 {
-		return Ref{DLQ: p.queue.ARN()}
-	}
-	return p.Ref
 }
 
 func (t *triage) previewDiscard(ctx context.Context, p *Preview) {

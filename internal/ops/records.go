@@ -68,10 +68,13 @@ func (r *records) awaitsFirstWorker() bool {
 	return err == nil
 }
 
-// misplaced says why a file that store.url names cannot be read, unless a worker may yet make it.
+// misplaced says why a file that store.url names cannot be read.
 func (r *records) misplaced() error {
-	if r.site.Default || r.site.Path == "" || r.awaitsFirstWorker() {
+	switch {
+	case r.site.Default || r.site.Path == "":
 		return nil
+	case r.awaitsFirstWorker():
+		return fmt.Errorf("%s does not exist, so either no worker has started yet, or store.url is mistyped", r.site.Path)
 	}
 	return r.site.Absent()
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
@@ -114,7 +113,7 @@ func (r *Redrive) Approve(ctx context.Context, h Hooks, show func(redrive.Plan))
 // healthWarnings says what status would of the destinations' workers.
 func (o *Ops) healthWarnings(ctx context.Context, from deadLetters, destinations []string) (warnings []redrive.Warning) {
 	for _, name := range destinations {
-		_, health := o.healthOfWorkers(ctx, queueinfo.Address{Account: from.Account, Name: name}, from.Skew)
+		_, health := o.healthOfWorkers(ctx, from.Info, name)
 		for _, reason := range health.Reasons {
 			warning := redrive.Warning{Check: "consumer", Text: fmt.Sprintf("the messages may wait or fail again in %s (%s: %s)", name, reason.State, reason.Text)}
 			if reason.State == Paused {
@@ -126,12 +125,13 @@ func (o *Ops) healthWarnings(ctx context.Context, from deadLetters, destinations
 	return warnings
 }
 
-// healthOfWorkers is the part of a queue's health that its workers report.
-func (o *Ops) healthOfWorkers(ctx context.Context, queue queueinfo.Address, skew time.Duration) (fleet Fleet, health Health) {
+// healthOfWorkers is the part of a queue's health that its workers report, for a queue beside dlq.
+func (o *Ops) healthOfWorkers(ctx context.Context, dlq queueinfo.Info, name string) (fleet Fleet, health Health) {
+	queue := queueinfo.Info{Address: queueinfo.Address{Region: dlq.Region, Account: dlq.Account, Name: name}, Skew: dlq.Skew}
 	if b := o.boardOf(ctx, queue); b != nil {
 		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 		defer cancel()
-		fleet, _ = b.Skewed(skew).Fleet(ctx) // the fleet has the error
+		fleet, _ = b.Fleet(ctx) // the fleet has the error
 		health.judgeFleet(fleet)
 	}
 	return fleet, health

@@ -89,7 +89,7 @@ func (r *Redrive) CancelActive(ctx context.Context) (Cancelled, error) {
 
 // Latest gives nil if the store knows of no redrive. A store that fails is a warning.
 func (r *Redrive) Latest(ctx context.Context) *RedriveState {
-	latest, err := r.ops.redriveOf(ctx, r.dlq.Address)
+	latest, err := r.ops.redriveOf(ctx, r.dlq.Info)
 	if err != nil {
 		r.hooks.warnf("the store cannot be read, so a redrive that is paused between two move tasks would not be shown: %v", err)
 	}

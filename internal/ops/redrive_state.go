@@ -44,7 +44,7 @@ func (r *RedriveState) catchUp(task *redrive.Task) {
 }
 
 // redriveOf gives nil if the store knows of none.
-func (o *Ops) redriveOf(ctx context.Context, dlq queueinfo.Address) (*RedriveState, error) {
+func (o *Ops) redriveOf(ctx context.Context, dlq queueinfo.Info) (*RedriveState, error) {
 	b := o.boardOf(ctx, dlq)
 	if b == nil {
 		return nil, nil
@@ -68,7 +68,7 @@ var errRedriveRunning = errors.New("a redrive is running")
 // refuseDuringRedrive keeps messages from leaving a queue whose guard counts them,
 // even between its tasks. A store that cannot be read is reported by the scan.
 func (o *Ops) refuseDuringRedrive(ctx context.Context, queue deadLetters) error {
-	if latest, _ := o.redriveOf(ctx, queue.Address); latest != nil && latest.State == RedriveRunning {
+	if latest, _ := o.redriveOf(ctx, queue.Info); latest != nil && latest.State == RedriveRunning {
 		return queue.via.Problem(problem.Failed, problem.AwaitRedrive, fmt.Errorf("%s was not read: %w", queue.Name, errRedriveRunning))
 	}
 	return nil

@@ -92,7 +92,7 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 		return result, err
 	}
 	if replay.Edit != nil || r.To != "" {
-		t.refuseOtherSources(queue)
+		t.selection.Check = queue.refusingOtherSources(r.Selection)
 	}
 	if replay.Selection = t.selection; r.Workflows == RestartWorkflows {
 		replay.BeforeSend = t.restarter(r)

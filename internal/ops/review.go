@@ -102,7 +102,7 @@ func (r *reviewing) addCleared(ctx context.Context) {
 func (r *reviewing) eventsOf(ctx context.Context, dlqARN string, sources []queueinfo.Address) (failures map[string]map[string]int, done []history.Entry) {
 	failures = map[string]map[string]int{}
 	for _, source := range sources {
-		b := r.boardOf(ctx, source)
+		b := r.boardOf(ctx, queueinfo.Info{Address: source})
 		if b == nil {
 			break
 		}

@@ -164,15 +164,12 @@ func WhyPartial(view dlq.View) string {
 	return fmt.Sprintf("%s of about %s were read; %s", termtext.Count(view.Read), termtext.Count(view.Expected), view.Reason)
 }
 
-// refuseOtherSources is for work that alters or deletes. Whoever names one queue
-// does not mean the letters of others that share its dead-letter queue.
-func (t *triage) refuseOtherSources(queue deadLetters) {
+// refusingOtherSources gives the check of each letter for work that alters, redirects or deletes.
+// Whoever names one queue does not mean the letters of others that share its dead-letter queue.
+func (queue deadLetters) refusingOtherSources(by Selection) func(dlq.Letter) error {
 	named := queue.via.Address.Name
-	if named == "" || len(t.selection.Sources)+len(t.selection.IDs) > 0 {
-		return
-	}
-	t.selection.Check = func(l dlq.Letter) error {
-		if l.Source == "" || l.Source == named {
+	return func(l dlq.Letter) error {
+		if named == "" || len(by.Sources)+len(by.IDs) > 0 || l.Source == "" || l.Source == named {
 			return nil
 		}
 		err := fmt.Errorf("%s is shared, and the selection takes in dead letters of %s as well as those of %s", queue.Name, l.Source, named)

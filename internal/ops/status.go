@@ -119,7 +119,7 @@ func (o *Ops) readExtras(ctx context.Context, t *target.Queue, row *QueueRow) {
 			row.MoveTask, err = readLatestTask(call, t.SQS, row.DLQ.URL)
 		}
 		o.noteUnread(row.Unread, "move_task", err)
-		row.Redrive, err = o.redriveOf(ctx, target.AddressOf(row.DLQ.ARN))
+		row.Redrive, err = o.redriveOf(ctx, row.DLQ.info)
 		row.Redrive.catchUp(row.MoveTask)
 		o.noteUnread(row.Unread, "board", err)
 	}

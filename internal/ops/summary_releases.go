@@ -16,7 +16,7 @@ type healedGroups struct {
 
 func (o *Ops) recallHeals(ctx context.Context, queue deadLetters) healedGroups {
 	h := healedGroups{tried: map[string]string{}}
-	if b := o.boardOf(ctx, queue.Address); b != nil {
+	if b := o.boardOf(ctx, queue.Info); b != nil {
 		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 		defer cancel()
 		h.memory, _ = healing.Read(ctx, b) // the scan reports a store that cannot be read

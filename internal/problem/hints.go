@@ -66,7 +66,7 @@ var (
 	AllowChained     = Hint{Flags: "; pass --allow-chained to accept that", Keys: "; set AllowChained in the selection to accept that", Page: "."}
 	AwaitRedrive     = Hint{Flags: "; wait for it to end, or run sqsward redrive cancel {dlq}", Keys: "; wait for it to end, or run sqsward redrive cancel", Page: "; wait for it to end, or cancel it on the Redrive tab"}
 	SeeHistory       = Hint{Flags: "; to see what became of it, run sqsward history {subject}{store}"}
-	ChooseSource     = Hint{Flags: "; pass --source {subject}, or --source for each queue that you mean", Keys: "; set Sources in the selection"}
+	ChooseSource     = Hint{Flags: "; pass --source {subject}, or --source for each queue that you mean", Keys: "; set Sources in the selection", Page: "; choose one source in the search, or tick the messages"}
 	UsePayload       = Hint{Flags: "; pass --payload to work on the message inside it", Keys: "; set Payload in the selection to work on the message inside it", Page: `; tick "Inside the envelope" to work on the message in it`}
 	UseCondition     = Hint{Flags: "; select messages with --where", Page: "; select messages with a condition in the search"}
 	UseEditCommand   = Hint{Flags: "; --edit-command can make such a change", Page: "; edit one message by hand to make such a change"}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/store/cas"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
 	"github.com/sqsward/sqsward/internal/store/history"
@@ -239,8 +240,11 @@ func expired(item worker.Item) bool { return !item.Expires.After(time.Now()) }
 func (p *purge) decide(key string, item worker.Item, found *Found) (next worker.Item, counter *int) {
 	gone := worker.Item{Expires: time.Unix(0, 0)}
 	hasText := p.ByText && p.mentions(key+" "+string(item.Value))
+	cancels, redacted := board.RedactCancels(key, item.Value, p.mentions)
 	switch {
 	case len(item.Value) == 0:
+	case redacted && !expired(item):
+		return worker.Item{Value: cancels, Expires: item.Expires}, &found.History
 	case strings.HasPrefix(key, history.KeyPrefix) && !expired(item):
 		if value, changed := history.Redact(item.Value, func(field, text string) bool { return p.private(key, field, text) }); changed {
 			return worker.Item{Value: value, Expires: item.Expires}, &found.History

@@ -15,7 +15,7 @@ import (
 
 // checkWorkers goes by what the workers say on the board, oldest first.
 func (e *exam) checkWorkers(ctx context.Context, store worker.Store) {
-	lines, err := board.On(store, e.source.KeyPrefix()).Lines(ctx)
+	lines, err := board.Of(store, e.source).Lines(ctx)
 	if err != nil {
 		e.unchecked("shutdown", "how long jobs take", err)
 	}

@@ -7,6 +7,9 @@
 //
 // Workers read one key a call. On DynamoDB several need BatchGetItem, which a
 // worker's role need not allow.
+//
+// The keys name an account and a queue but no Region, which a worker cannot always
+// tell. So what is stored says which Region it is for, and a board sees only its own.
 package board
 
 import (
@@ -16,6 +19,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/store/cas"
 )
 
@@ -29,22 +33,29 @@ type item = cas.Item
 type Board struct {
 	prefix string
 	queue  string
+	region string // empty if it is not known
 	store  cas.Store[item]
 	skew   time.Duration
 }
 
-// On returns the board of a queue, which is named by its queueinfo.Address.KeyPrefix.
+// On returns the board that has a queueinfo.Address.KeyPrefix, in every Region.
 func On[I ~item](store cas.Store[I], queue string) *Board {
 	return &Board{prefix: "board/" + queue + "/", queue: queue, store: plainStore[I]{store}}
 }
 
-// Skewed gives the same board to a process whose clock is behind SQS's by skew. An
-// operator's may be minutes off, and what is on the board is timed by the workers'.
-func (b *Board) Skewed(skew time.Duration) *Board {
-	skewed := *b
-	skewed.skew = skew
-	return &skewed
+// Of returns the board of a queue, and keeps SQS's time. An operator's clock may be
+// minutes off, and what is on the board is timed by the workers'.
+func Of[I ~item](store cas.Store[I], queue queueinfo.Info) *Board {
+	b := On(store, queue.KeyPrefix())
+	b.region, b.skew = queue.Region, queue.Skew
+	return b
 }
+
+// Region is empty if it is not known.
+func (b *Board) Region() string { return b.region }
+
+// owns reports whether what was stored for a Region is this board's. It is unless both are known, and differ.
+func (b *Board) owns(region string) bool { return region == "" || b.region == "" || region == b.region }
 
 // Now is the time by the board's clock.
 func (b *Board) Now() time.Time { return time.Now().Add(b.skew).UTC() }
@@ -87,18 +98,4 @@ func encode(it *item, value any, life time.Duration) (err error) {
 	it.Expires = time.Now().Add(life)
 	it.Value, err = json.Marshal(value)
 	return err
-}
-
-// update is cas.Update for a value in JSON.
-func update[T any](ctx context.Context, b *Board, key string, life time.Duration, change func(*T) (bool, error)) error {
-	return cas.Update(ctx, b.store, key, func(it *item) (bool, error) {
-		var value T
-		if err := decode(key, *it, &value); err != nil {
-			return false, err
-		}
-		if changed, err := change(&value); !changed || err != nil {
-			return false, err
-		}
-		return true, encode(it, value, life)
-	})
 }

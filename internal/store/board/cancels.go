@@ -1,9 +1,13 @@
 package board
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -28,6 +32,7 @@ type Cancel struct {
 	ID        string    `json:"id"`
 	Job       string    `json:"job,omitempty"` // a message id or an idempotency key
 	Partition string    `json:"partition,omitempty"`
+	Region    string    `json:"region,omitempty"`
 	By        string    `json:"by"`
 	At        time.Time `json:"at"`
 	Until     time.Time `json:"until"` // when no message that it applies to can be left
@@ -45,10 +50,38 @@ type storedCancels struct {
 
 // Applies reports whether the cancel is for a job. Sent is when its message was first sent.
 func (c Cancel) Applies(job Job, sent time.Time) bool {
-	if c.Job != "" {
-		return !sent.After(c.At) && (c.Job == job.ID || c.Job == job.Key)
+	return !sent.After(c.At) && (c.Names(job.ID) || c.Names(job.Key) || standsFor(c.Partition, job.Partition))
+}
+
+// Names reports whether the cancel is of the job with this id or key.
+func (c Cancel) Names(job string) bool { return standsFor(c.Job, job) }
+
+const erasedPrefix = "erased:"
+
+func erased(name string) string {
+	return fmt.Sprintf("%s%x", erasedPrefix, sha256.Sum256([]byte(name)))
+}
+
+func standsFor(stored, name string) bool {
+	return name != "" && (stored == name || (strings.HasPrefix(stored, erasedPrefix) && stored == erased(name)))
+}
+
+// RedactCancels gives a stored item with hashes for the keys and partitions that private
+// reports, so that their cancels still apply. It changes no item but a queue's cancels.
+func RedactCancels(key string, value []byte, private func(string) bool) (_ []byte, changed bool) {
+	var s storedCancels
+	if !strings.HasPrefix(key, "board/") || !strings.HasSuffix(key, "/"+cancelsName) || json.Unmarshal(value, &s) != nil || s.Version > formatVersion {
+		return value, false
 	}
-	return !sent.After(c.At) && c.Partition != "" && c.Partition == job.Partition
+	for i := range s.Cancels {
+		for _, name := range []*string{&s.Cancels[i].Job, &s.Cancels[i].Partition} {
+			if !strings.HasPrefix(*name, erasedPrefix) && private(*name) {
+				*name, changed = erased(*name), true
+			}
+		}
+	}
+	value, _ = json.Marshal(s) // it was JSON
+	return value, changed
 }
 
 // Match gives the latest cancel that applies to a job, or nil.
@@ -76,25 +109,29 @@ type Receipt struct {
 // Cancels reads the cancels that are in force, with one key.
 func (b *Board) Cancels(ctx context.Context) (Cancels, error) {
 	found, err := Read[storedCancels](ctx, b, cancelsName)
-	return found[cancelsName].Cancels.inForce(b.Now()), err
+	return slices.DeleteFunc(found[cancelsName].Cancels.inForce(b.Now()), func(c Cancel) bool { return !b.owns(c.Region) }), err
 }
 
 // AddCancel stores a cancel. Repeating that changes nothing.
 func (b *Board) AddCancel(ctx context.Context, c Cancel) error {
-	return update(ctx, b, b.prefix+cancelsName, cancelsLife, func(s *storedCancels) (bool, error) {
+	var refusal error
+	c.Region = b.region
+	err := Change(ctx, b, cancelsName, cancelsLife, func(s *storedCancels) bool {
 		if slices.ContainsFunc(s.Cancels, func(old Cancel) bool { return old.ID == c.ID }) {
-			return false, nil
+			return false
 		}
 		if s.Cancels = s.Cancels.inForce(b.Now()); len(s.Cancels) >= maxCancels {
 			oldest := slices.IndexFunc(s.Cancels, func(old Cancel) bool { return old.Met && old.Job != "" })
 			if oldest < 0 {
-				return false, ErrTooManyCancels
+				refusal = ErrTooManyCancels
+				return false
 			}
 			s.Cancels = slices.Delete(s.Cancels, oldest, oldest+1)
 		}
 		s.Version, s.Cancels = formatVersion, append(s.Cancels, c)
-		return true, nil
+		return true
 	})
+	return cmp.Or(err, refusal)
 }
 
 // MarkMet notes that the cancels with these ids have stopped a job.

@@ -50,15 +50,15 @@ type batch struct {
 }
 
 func (b *Board) addBatch(ctx context.Context, more batch) error {
-	return update(ctx, b, b.prefix+"failures/"+more.day, FailuresLife, func(f *storedFailures) (bool, error) {
+	return Change(ctx, b, "failures/"+more.day, FailuresLife, func(f *storedFailures) bool {
 		if slices.Contains(f.Batches, more.id) {
-			return false, nil
+			return false
 		}
 		f.Version, f.Batches = formatVersion, append(f.Batches[max(0, len(f.Batches)-batchesKept+1):], more.id)
 		for cause, n := range more.Causes {
 			f.Add(cause, n)
 		}
-		return true, nil
+		return true
 	})
 }
 

@@ -49,7 +49,7 @@ func Fleets(ctx context.Context, boards ...*Board) []Fleet {
 		var orders Orders
 		ordersKey, rosterKey := keys[2*i], keys[2*i+1]
 		unread := cmp.Or(err, errors.Join(decode(ordersKey, items[ordersKey], &orders), decode(rosterKey, items[rosterKey], &rosters[i])))
-		orders.dropLapsed(b.Now())
+		b.sortOut(&orders)
 		fleets[i] = Fleet{Pause: orders.Pause, Workers: []Line{}, Used: len(rosters[i].Workers) > 0, Time: b.Now(), Err: unread}
 		for _, id := range rosters[i].Workers {
 			lineKeys = append(lineKeys, b.lineKey(id))
@@ -65,6 +65,8 @@ func Fleets(ctx context.Context, boards ...*Board) []Fleet {
 			var line Line
 			if unread := cmp.Or(err, decode(b.lineKey(id), items[b.lineKey(id)], &line)); unread != nil {
 				f.Err = unread
+			} else if line.ID == "" || !b.owns(line.Region) {
+				continue
 			} else if f.Lines = append(f.Lines, line); line.Live(f.Time) {
 				f.Workers, f.Limits = append(f.Workers, line), AddLimits(append(f.Limits, line.Limits...))
 			}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"time"
+
+	"github.com/sqsward/sqsward/internal/store/cas"
 )
 
 // At returns another place in the same store, for items that belong to no one
@@ -48,13 +50,27 @@ func Create(ctx context.Context, b *Board, name string, life time.Duration, valu
 // Update stores what change makes of an item, which is zero if there is none. It
 // may call change more than once.
 func Update[T any](ctx context.Context, b *Board, name string, life time.Duration, change func(*T)) error {
-	return update(ctx, b, b.prefix+name, life, func(value *T) (bool, error) {
-		change(value)
-		return true, nil
-	})
+	return Change(ctx, b, name, life, func(value *T) bool { change(value); return true })
 }
 
 // Change is Update for a change that reports whether there is anything to store.
 func Change[T any](ctx context.Context, b *Board, name string, life time.Duration, change func(*T) bool) error {
-	return update(ctx, b, b.prefix+name, life, func(value *T) (bool, error) { return change(value), nil })
+	return cas.Update(ctx, b.store, b.prefix+name, func(it *item) (bool, error) {
+		var value T
+		if err := decode(b.prefix+name, *it, &value); err != nil || !change(&value) {
+			return false, err
+		}
+		return true, encode(it, value, life)
+	})
+}
+
+// NameHere is for an item that only operators use, and whose JSON has a "region". If
+// another Region has taken its name, it gives this Region's own.
+func (b *Board) NameHere(ctx context.Context, name string) string {
+	own := name + "@" + b.region
+	found, _ := Read[struct{ Region string }](ctx, b, name, own) // the caller's own read reports a failure
+	if _, inUse := found[own]; inUse || !b.owns(found[name].Region) {
+		return own
+	}
+	return name
 }

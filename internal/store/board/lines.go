@@ -34,6 +34,7 @@ type Line struct {
 	Version int       `json:"version"`
 	ID      string    `json:"id"`
 	Host    string    `json:"host"`
+	Region  string    `json:"region,omitempty"`
 	Release string    `json:"release"` // of sqsward
 	Started time.Time `json:"started"`
 	At      time.Time `json:"at"`
@@ -44,6 +45,8 @@ type Line struct {
 	Limit       int    `json:"limit"`
 	Concurrency int    `json:"concurrency"`
 	Breaker     string `json:"breaker"`
+	// BreakerCause is that of the failure which opened the breaker.
+	BreakerCause string `json:"breaker_cause,omitempty"`
 
 	SucceededAt time.Time `json:"succeeded_at,omitzero"`
 	// Failing means that it has had only failures since then, and holds messages for it.
@@ -61,6 +64,8 @@ type Line struct {
 
 	// HandlerRelease is the release of the handler that it last saw succeed.
 	HandlerRelease string `json:"handler_release,omitempty"`
+	// ReleaseConfigured means that it is the worker's own setting, and so cannot change while the worker runs.
+	ReleaseConfigured bool `json:"release_configured,omitempty"`
 	// Jobs are the longest-running of its Running jobs.
 	Jobs  []Job   `json:"jobs,omitempty"`
 	Waits []Wait  `json:"waits,omitempty"`
@@ -90,7 +95,8 @@ func (b *Board) Lines(ctx context.Context) ([]Line, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.linesOf(ctx, r.Workers...)
+	lines, err := b.linesOf(ctx, r.Workers...)
+	return slices.DeleteFunc(lines, func(l Line) bool { return !b.owns(l.Region) }), err
 }
 
 func (b *Board) roster(ctx context.Context) (roster, error) {
@@ -119,7 +125,7 @@ func (w *Writer) Peers(ctx context.Context, self string) ([]Line, error) {
 		}
 		lines = append(lines, line...)
 	}
-	lines = slices.DeleteFunc(lines, func(l Line) bool { return !l.Live(time.Now()) })
+	lines = slices.DeleteFunc(lines, func(l Line) bool { return !l.Live(time.Now()) || !w.Board.owns(l.Region) })
 	w.working = nil
 	for _, l := range lines {
 		if !l.Failing && len(w.working) < peersRead/3 {
@@ -162,7 +168,7 @@ type Writer struct {
 
 // Write stores the line, and sees to it that the roster lists it.
 func (w *Writer) Write(ctx context.Context, line Line) (err error) {
-	line.Version = formatVersion
+	line.Version, line.Region = formatVersion, w.Board.region
 	w.written, err = cas.UpdateFrom(ctx, w.Board.store, w.Board.lineKey(line.ID), w.written, func(it *item) (bool, error) {
 		if it.Revision == "" { // the store may have been emptied
 			w.listedAt = time.Time{}

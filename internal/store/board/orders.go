@@ -3,8 +3,10 @@ package board
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
+	"strings"
 	"time"
 )
 
@@ -20,6 +22,8 @@ const (
 type Orders struct {
 	Version int    `json:"version"`
 	Pause   *Pause `json:"pause,omitempty"`
+	// Others are the pauses of other Regions.
+	Others []Pause `json:"other_pauses,omitempty"`
 	// Watches are the redrives and replays that want reports, each with the time
 	// at which it lapses unless it is renewed.
 	Watches map[string]time.Time `json:"watches,omitempty"`
@@ -27,6 +31,7 @@ type Orders struct {
 
 // Pause stops a queue's intake.
 type Pause struct {
+	Region string    `json:"region,omitempty"`
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since"`
@@ -51,18 +56,39 @@ func (p *Pause) repeats(old *Pause) bool {
 	return p.By == old.By && p.Reason == old.Reason && p.Until.Sub(old.Until).Abs() < OrdersInterval
 }
 
-func (o *Orders) dropLapsed(now time.Time) {
-	if !o.Pause.Holds(now) {
-		o.Pause = nil
+// sortOut drops the orders that have lapsed, and leaves in Pause the board's own, if it has one.
+func (b *Board) sortOut(o *Orders) {
+	now, all := b.Now(), o.Others
+	if o.Pause != nil {
+		all = append(all, *o.Pause)
+	}
+	o.Pause, o.Others = nil, nil
+	for _, p := range all {
+		switch {
+		case !p.Holds(now):
+		case o.Pause == nil && b.owns(p.Region):
+			o.Pause = &p
+		default:
+			o.Others = append(o.Others, p)
+		}
 	}
 	maps.DeleteFunc(o.Watches, func(_ string, until time.Time) bool { return !now.Before(until) })
+}
+
+// NewWatchID ends in the Region, as a watch has no other place for that.
+func (b *Board) NewWatchID() string {
+	return strings.TrimSuffix(strings.ToLower(rand.Text()[:12])+"@"+b.region, "@")
 }
 
 // Orders reads the orders that are in force.
 func (b *Board) Orders(ctx context.Context) (Orders, error) {
 	found, err := Read[Orders](ctx, b, ordersName)
 	orders := found[ordersName]
-	orders.dropLapsed(b.Now())
+	b.sortOut(&orders)
+	maps.DeleteFunc(orders.Watches, func(id string, _ time.Time) bool {
+		_, region, _ := strings.Cut(id, "@")
+		return !b.owns(region)
+	})
 	return orders, err
 }
 
@@ -74,6 +100,9 @@ var ErrPauseChanged = errors.New("someone has paused or resumed the queue since 
 // of the pause in force, or zero if there is none.
 func (b *Board) ReplacePause(ctx context.Context, pause *Pause, seen *time.Time) (was *Pause, changed bool, err error) {
 	stale := false
+	if pause != nil {
+		pause.Region = b.region
+	}
 	err = b.changeOrders(ctx, func(o *Orders) bool {
 		if changed && pause != nil && pause.Is(o.Pause) { // our own write, whose answer was lost
 			return false
@@ -101,11 +130,13 @@ func (b *Board) SetWatch(ctx context.Context, id string, until time.Time) error 
 }
 
 func (b *Board) changeOrders(ctx context.Context, change func(*Orders) bool) error {
-	return update(ctx, b, b.prefix+ordersName, ordersLife, func(o *Orders) (bool, error) {
+	return Change(ctx, b, ordersName, ordersLife, func(o *Orders) bool {
 		o.Version = formatVersion
-		o.dropLapsed(b.Now())
+		b.sortOut(o)
 		changed := change(o)
-		o.dropLapsed(b.Now())
-		return changed, nil
+		if b.sortOut(o); o.Pause == nil && len(o.Others) > 0 { // an older worker looks nowhere else
+			o.Pause, o.Others = &o.Others[0], o.Others[1:]
+		}
+		return changed
 	})
 }

@@ -19,6 +19,7 @@ const (
 type Redrive struct {
 	Version int       `json:"version"`
 	ID      string    `json:"id"`
+	Region  string    `json:"region,omitempty"`
 	By      string    `json:"by,omitempty"`
 	Started time.Time `json:"started"`
 	At      time.Time `json:"at"` // of its last word
@@ -62,16 +63,17 @@ func (r *Redrive) CatchUp(taskStarted time.Time, taskMoved int) {
 
 // Redrive reads the latest redrive, which is nil if there has been none.
 func (b *Board) Redrive(ctx context.Context) (*Redrive, error) {
-	found, err := Read[*Redrive](ctx, b, redriveName)
-	return found[redriveName], err
+	name := b.NameHere(ctx, redriveName)
+	found, err := Read[*Redrive](ctx, b, name)
+	return found[name], err
 }
 
 // ChangeRedrive stores what change makes of the latest redrive, unless change
 // reports that there is nothing to store. It may call change more than once.
 func (b *Board) ChangeRedrive(ctx context.Context, change func(*Redrive) bool) error {
-	return update(ctx, b, b.prefix+redriveName, redriveLife, func(r *Redrive) (bool, error) {
+	return Change(ctx, b, b.NameHere(ctx, redriveName), redriveLife, func(r *Redrive) bool {
 		changed := change(r)
-		r.Version = formatVersion
-		return changed, nil
+		r.Version, r.Region = formatVersion, b.region
+		return changed
 	})
 }

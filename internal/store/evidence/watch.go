@@ -2,11 +2,9 @@ package evidence
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -93,7 +91,7 @@ func (t *trail) read(ctx context.Context, place *board.Board, visit func(worker 
 // Open asks the workers of a queue for reports, including those that start later.
 func Open(ctx context.Context, b *board.Board) (*Watch, error) {
 	w := &Watch{
-		ID: strings.ToLower(rand.Text()[:12]), board: b, opened: time.Now(),
+		ID: b.NewWatchID(), board: b, opened: time.Now(),
 		trail: trail{formatVersion, map[string]int{}}, workers: map[string]reporting{},
 	}
 	calls, cancel := context.WithTimeout(ctx, callTimeout)

@@ -37,6 +37,7 @@ var ErrBusy = errors.New("another heal is running")
 // Memory is one dead-letter queue's.
 type Memory struct {
 	Version int              `json:"version"`
+	Region  string           `json:"region,omitempty"`
 	Groups  map[string]Trial `json:"groups,omitempty"` // by Key
 	// Holder is the heal that is at work, and Beat changes while it is alive.
 	Holder string    `json:"holder,omitempty"`
@@ -59,8 +60,9 @@ func Key(source, errorKey string) string { return source + "/" + errorKey }
 
 // Read takes the dead-letter queue's board.
 func Read(ctx context.Context, b *board.Board) (Memory, error) {
-	found, err := board.Read[Memory](ctx, b, memoryName)
-	return found[memoryName], err
+	name := b.NameHere(ctx, memoryName)
+	found, err := board.Read[Memory](ctx, b, name)
+	return found[name], err
 }
 
 // Turn is one heal's hold on the memory, so that two at once do the work once.
@@ -68,6 +70,7 @@ type Turn struct {
 	Memory // as it was when the turn began
 
 	board    *board.Board
+	name     string
 	stop     context.CancelFunc
 	renewing sync.WaitGroup
 }
@@ -76,11 +79,11 @@ type Turn struct {
 // killed. It goes by no other machine's clock. The turn must be ended.
 func Begin(ctx context.Context, b *board.Board) (*Turn, error) {
 	first, err := Read(ctx, b)
-	t, self := &Turn{board: b}, rand.Text()
+	t, self := &Turn{board: b, name: b.NameHere(ctx, memoryName)}, rand.Text()
 	for began := time.Now(); err == nil; err = smithytime.SleepWithContext(ctx, time.Second) {
-		err = board.Update(ctx, b, memoryName, memoryLife, func(m *Memory) {
+		err = board.Update(ctx, b, t.name, memoryLife, func(m *Memory) {
 			if m.Holder == "" || (m.Beat.Equal(first.Beat) && time.Since(began) > 5*renewal) {
-				m.Version, m.Holder, m.Beat = formatVersion, self, time.Now().UTC()
+				m.Version, m.Region, m.Holder, m.Beat = formatVersion, b.Region(), self, time.Now().UTC()
 			}
 			t.Memory = *m
 		})
@@ -101,7 +104,7 @@ func (t *Turn) keepAlive(ctx context.Context) {
 	ctx, t.stop = context.WithCancel(context.WithoutCancel(ctx))
 	t.renewing.Go(func() {
 		for smithytime.SleepWithContext(ctx, renewal) == nil {
-			_ = board.Update(ctx, t.board, memoryName, memoryLife, func(m *Memory) { // the next may succeed
+			_ = board.Update(ctx, t.board, t.name, memoryLife, func(m *Memory) { // the next may succeed
 				if m.Holder == t.Holder {
 					m.Beat = time.Now().UTC()
 				}
@@ -114,7 +117,7 @@ func (t *Turn) keepAlive(ctx context.Context) {
 func (t *Turn) End(ctx context.Context, trials map[string]Trial) error {
 	t.stop()
 	t.renewing.Wait()
-	return board.Update(ctx, t.board, memoryName, memoryLife, func(m *Memory) {
+	return board.Update(ctx, t.board, t.name, memoryLife, func(m *Memory) {
 		if m.Holder == t.Holder {
 			m.Holder, m.Beat = "", time.Time{}
 		}

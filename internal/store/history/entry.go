@@ -48,6 +48,8 @@ const (
 	CancelJobs Kind = "job cancel"
 	// Download is a copy of dead letters that was taken through the console.
 	Download Kind = "download"
+	// Archive is a heal's copy of letters that will soon expire.
+	Archive Kind = "archive"
 )
 
 // The outcomes, beside a redrive's verdicts.
