@@ -128,17 +128,17 @@ func TestDamageIsReportedByLineAndSpoilsNoOtherLine(t *testing.T) {
 		`{`:                           "cut short",
 		`not json`:                    "not valid JSON",
 		`{"order":7}`:                 "not recognised",
-		`{"version":1,"body":"x","sent_at":"15/01/2027"}`:                                          "not written like",
-		`{"version":2,"body":"x"}`:                                                                 "upgrade",
-		`{"version":1,"body":{"a":1}}`:                                                             "body cannot be a JSON object",
-		`{"version":1,"body":""}`:                                                                  "body is empty",
-		`{"version":1,"body":"\u0000"}`:                                                            "U+0000",
-		`{"version":1,"body":"\ud800"}`:                                                            "surrogate",
-		"{\"version\":1,\"body\":\"\xe9\"}":                                                        "UTF-8",
-		`{"version":1,"body":"x","attributes":{"a":{"type":"Binary","binary":"*"}}}`:               "base64",
-		`{"version":1,"body":"x","attributes":{"a":{"type":"Number","value":"1,5"}}}`:              "not a number",
-		`{"version":1,"body":"x","attributes":{"aws.a":{"type":"String","value":"x"}}}`:            "name",
-		`{"Messages":[{"Body":"x"},{"Body":"x","MessageAttributes":{"a":{"DataType":"String"}}}]}`: "message 2",
+		`{"version":1,"body":"x","sent_at":"15/01/2027"}`:                               "not written like",
+		`{"version":2,"body":"x"}`:                                                      "upgrade",
+		`{"version":1,"body":{"a":1}}`:                                                  "body cannot be a JSON object",
+		`{"version":1,"body":""}`:                                                       "body is empty",
+		`{"version":1,"body":"\u0000"}`:                                                 "U+0000",
+		`{"version":1,"body":"\ud800"}`:                                                 "surrogate",
+		"{\"version\":1,\"body\":\"\xe9\"}":                                             "UTF-8",
+		`{"version":1,"body":"x","attributes":{"a":{"type":"Binary","binary":"*"}}}`:    "base64",
+		`{"version":1,"body":"x","attributes":{"a":{"type":"Number","value":"1,5"}}}`:   "not a number",
+		`{"version":1,"body":"x","attributes":{"aws.a":{"type":"String","value":"x"}}}`: "name",
+		`{"Messages":[{"Body":"x","MessageAttributes":{"a":{"DataType":"String"}}}]}`:   "message 1",
 	} {
 		letters, problems := readAll(sampleLine + "\n" + line + "\n" + sampleLine)
 		if len(letters) != 2 || len(problems) != 1 || !strings.HasPrefix(problems[0], "line 3: ") || !strings.Contains(problems[0], want) {
@@ -147,6 +147,14 @@ func TestDamageIsReportedByLineAndSpoilsNoOtherLine(t *testing.T) {
 	}
 	if _, problems := readAll(sampleLine + strings.Replace(receiveOutput, `"AQEB",`, `AQEB,`, 1)); len(problems) != 1 || !strings.HasPrefix(problems[0], "line 6: ") {
 		t.Errorf("inside indented JSON: %q", problems)
+	}
+}
+
+func TestABadMessageInAListSpoilsNoOther(t *testing.T) {
+	letters, problems := readAll(`{"Messages":[{"Body":"a"},{"Body":""},{"MessageId":"3"},{"Body":"d"}]}`)
+	if len(letters) != 2 || letters[0].Body != "a" || letters[1].Body != "d" || len(problems) != 2 ||
+		problems[0] != "line 1: message 2: the body is empty" || !strings.HasPrefix(problems[1], "line 1: message 3: ") {
+		t.Errorf("read %+v, %q", letters, problems)
 	}
 }
 

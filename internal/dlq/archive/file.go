@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -52,7 +53,7 @@ func checkOpening(path string) error {
 	}
 	// Lines that were erased are blank.
 	reader := bufio.NewReader(file)
-	for next, _ := reader.Peek(1); len(next) == 1 && (next[0] == ' ' || next[0] == '\n'); next, _ = reader.Peek(1) {
+	for next, _ := reader.Peek(1); bytes.ContainsAny(next, " \r\n"); next, _ = reader.Peek(1) {
 		_, _ = reader.Discard(1) // it has been peeked at
 	}
 	opening, err := io.ReadAll(io.LimitReader(reader, int64(len(linePrefix))))

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,53 +35,57 @@ func (d *Damage) Error() string { return fmt.Sprintf("line %d: %s", d.Line, d.Re
 // any other error is the last.
 func Read(r io.Reader) iter.Seq2[dlq.Letter, error] {
 	return func(yield func(dlq.Letter, error) bool) {
+		more := true
+		found := func(l dlq.Letter, err error) {
+			_, damaged := errors.AsType[*Damage](err)
+			more = more && yield(l, err) && (err == nil || damaged)
+		}
 		for doc, err := range documents(r) {
-			var letters []dlq.Letter
-			if err == nil {
-				letters, err = doc.letters()
+			if err != nil {
+				found(dlq.Letter{}, err)
+			} else {
+				doc.read(found)
 			}
-			for _, l := range letters {
-				if !yield(l, nil) {
-					return
-				}
-			}
-			if _, damaged := errors.AsType[*Damage](err); err != nil && (!yield(dlq.Letter{}, err) || !damaged) {
+			if !more {
 				return
 			}
 		}
 	}
 }
 
-func (d document) letters() ([]dlq.Letter, error) {
+// read goes on past a bad message in a list, which must not cost the others.
+func (d document) read(found func(dlq.Letter, error)) {
 	if strings.HasPrefix(d.text, strings.Join(csvHeader[:3], ",")) {
-		return nil, ErrCSV
+		found(dlq.Letter{}, ErrCSV)
+		return
 	}
-	var letters []dlq.Letter
 	for decoder := json.NewDecoder(strings.NewReader(d.text)); ; {
 		var value json.RawMessage
 		err := decoder.Decode(&value)
-		if errors.Is(err, io.EOF) {
-			return letters, nil
-		}
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			before := d.text[:min(max(syntax.Offset-1, 0), int64(len(d.text)))]
-			return nil, &Damage{Line: d.line + strings.Count(before, "\n"), Reason: "it is not valid JSON: " + err.Error()}
-		} else if err != nil {
-			return nil, &Damage{Line: d.line, Reason: "the JSON is cut short"}
+			found(dlq.Letter{}, &Damage{Line: d.line + strings.Count(before, "\n"), Reason: "it is not valid JSON: " + err.Error()})
+		} else if errors.Is(err, io.ErrUnexpectedEOF) {
+			found(dlq.Letter{}, &Damage{Line: d.line, Reason: "the JSON is cut short"})
 		}
-		more, err := decodeValue(value)
 		if err != nil {
-			return nil, &Damage{d.line, err.Error(), errors.Is(err, errUnrecognised)}
+			return
 		}
-		letters = append(letters, more...)
+		decodeValue(value, func(l dlq.Letter, err error) {
+			if err != nil {
+				l, err = dlq.Letter{}, &Damage{d.line, err.Error(), errors.Is(err, errUnrecognised)}
+			}
+			found(l, err)
+		})
 	}
 }
 
 // decodeValue takes a message, a list of them, or an answer that holds such a list.
-func decodeValue(value json.RawMessage) ([]dlq.Letter, error) {
+func decodeValue(value json.RawMessage, found func(dlq.Letter, error)) {
 	var list []json.RawMessage
 	if json.Unmarshal(value, &list) == nil { // null too, which --query Messages prints for none
-		return decodeList(list)
+		decodeList(list, found)
+		return
 	}
 	var object map[string]json.RawMessage
 	err := json.Unmarshal(value, &object)
@@ -92,36 +97,34 @@ func decodeValue(value json.RawMessage) ([]dlq.Letter, error) {
 	case object["Body"] != nil || f.isMessage():
 		l, err = f.letter()
 	case list != nil:
-		return decodeValue(list)
+		decodeValue(list, found)
+		return
 	case err == nil && isEmptyAnswer(object):
-		return nil, nil
+		return
 	default:
-		return nil, errUnrecognised
+		err = errUnrecognised
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("%s cannot be a JSON %s", wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], wrong.Value)
-	} else if err != nil {
-		return nil, err
+		err = fmt.Errorf("%s cannot be a JSON %s", wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], wrong.Value)
+	} else if err == nil && hasHalfCharacter(value, l.Message) {
+		err = errors.New(`it holds half of a \u surrogate pair, which is not valid Unicode`)
 	}
-	if hasHalfCharacter(value, l.Message) {
-		return nil, errors.New(`it holds half of a \u surrogate pair, which is not valid Unicode`)
-	}
-	return []dlq.Letter{l}, l.Check()
+	found(l, cmp.Or(err, l.Check()))
 }
 
-func decodeList(list []json.RawMessage) ([]dlq.Letter, error) {
-	var letters []dlq.Letter
+func decodeList(list []json.RawMessage, found func(dlq.Letter, error)) {
 	for i, value := range list {
 		if value[0] != '{' {
-			return nil, fmt.Errorf("item %d of the list is not a message: %w", i+1, errUnrecognised)
+			found(dlq.Letter{}, fmt.Errorf("item %d of the list is not a message: %w", i+1, errUnrecognised))
+			continue
 		}
-		more, err := decodeValue(value)
-		if err != nil {
-			return nil, fmt.Errorf("message %d: %w", i+1, err)
-		}
-		letters = append(letters, more...)
+		decodeValue(value, func(l dlq.Letter, err error) {
+			if err != nil {
+				err = fmt.Errorf("message %d: %w", i+1, err)
+			}
+			found(l, err)
+		})
 	}
-	return letters, nil
 }
 
 func decodeLine(value, version json.RawMessage) (dlq.Letter, error) {

@@ -126,7 +126,7 @@ func (e *Eraser) mentions(text string) bool {
 
 func (e *Eraser) blankArchives(ctx context.Context, apply bool, found *Found) error {
 	for _, a := range e.Archives {
-		n, err := archive.Blank(a.Path, apply && !a.Foreign, func(l dlq.Letter) (bool, error) {
+		pick := func(l dlq.Letter) (bool, error) {
 			if l.Cause == "" { // a line that a kill cut short, whose message was therefore not deleted
 				return e.mentions(l.Body), ctx.Err()
 			}
@@ -138,7 +138,14 @@ func (e *Eraser) blankArchives(ctx context.Context, apply bool, found *Found) er
 				e.add(l, a.Discarded)
 			}
 			return match, nil
-		})
+		}
+		var n int
+		var err error
+		if a.Foreign {
+			n, err = archive.Count(a.Path, pick)
+		} else {
+			n, err = archive.Blank(a.Path, apply, pick)
+		}
 		switch {
 		case dlq.EndsWork(err) || ctx.Err() != nil:
 			return cmp.Or(ctx.Err(), err)
