@@ -37,6 +37,21 @@ func CheckName(name string) error {
 	return nil
 }
 
+// Parse reads a queue's name, URL or ARN, as a person gave it.
+func Parse(queue string) (Address, error) {
+	queue = strings.TrimSpace(queue)
+	switch {
+	case strings.HasPrefix(queue, "arn:"):
+		return ParseARN(queue)
+	case strings.ContainsAny(queue, "/:"):
+		return ParseURL(queue)
+	}
+	if err := CheckName(queue); err != nil {
+		return Address{}, err
+	}
+	return Address{Name: queue}, nil
+}
+
 // ParseURL splits a queue URL. Region is set only if the host names one.
 func ParseURL(queueURL string) (Address, error) {
 	malformed := fmt.Errorf("%q is not a queue URL: it should look like https://sqs.REGION.amazonaws.com/ACCOUNT/NAME", queueURL)
@@ -71,6 +86,9 @@ func ParseARN(queueARN string) (Address, error) {
 func (a Address) ARN() string {
 	return arn.ARN{Partition: a.Partition, Service: "sqs", Region: a.Region, AccountID: a.Account, Resource: a.Name}.String()
 }
+
+// KeyPrefix sets a queue's claims and checkpoints apart in a shared store.
+func (a Address) KeyPrefix() string { return a.Account + "/" + a.Name }
 
 // FIFO goes by the name, because standard queues take group ids too.
 func (a Address) FIFO() bool { return strings.HasSuffix(a.Name, ".fifo") }

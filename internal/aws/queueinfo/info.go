@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
+	"slices"
 	"strconv"
 	"time"
 
@@ -53,6 +55,15 @@ func (p RedrivePolicy) String() string {
 type AllowPolicy struct {
 	Permission string   `json:"redrivePermission"` // allowAll, denyAll or byQueue
 	SourceARNs []string `json:"sourceQueueArns,omitempty"`
+}
+
+// Admits reports whether the queue with that ARN may use this dead-letter
+// queue. No policy admits every queue.
+func (p *AllowPolicy) Admits(sourceARN string) bool {
+	if p == nil || p.Permission == "allowAll" {
+		return true
+	}
+	return p.Permission == "byQueue" && slices.Contains(p.SourceARNs, sourceARN)
 }
 
 // Read fetches a queue's attributes. The SDK's error is returned as it is.
@@ -113,6 +124,16 @@ func Sources(ctx context.Context, client *sqs.Client, dlqURL string) ([]string, 
 		urls = append(urls, page.QueueUrls...)
 	}
 	return urls, nil
+}
+
+// FedBy names a queue whose dead letters go to this one, for people often name
+// a dead-letter queue in place of its source. It is empty if there is none, or
+// if the look-up is not allowed.
+func FedBy(ctx context.Context, client *sqs.Client, queueURL string) string {
+	if sources, _ := Sources(ctx, client, queueURL); len(sources) > 0 {
+		return path.Base(sources[0])
+	}
+	return ""
 }
 
 func parse(queueURL string, attributes map[string]string) (Info, error) {

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
-	"github.com/sqsward/sqsward/internal/aws/cwclient"
 )
 
 // Concurrency is how many queues are read at once.
@@ -53,12 +52,7 @@ func onlyWhenThrottled() aws.Retryer {
 
 type calls struct {
 	limiters sync.Map // by operation
-	answers  sync.Map // by question
-}
-
-type question struct {
-	operation, input string
-	inJSON           bool
+	answers  sync.Map // by operation and input
 }
 
 type answer struct {
@@ -73,9 +67,7 @@ func (c *calls) askOnce(ctx context.Context, in middleware.InitializeInput, next
 	if err != nil {
 		return out, middleware.Metadata{}, err
 	}
-	// A server that refused CBOR is asked the same thing again in JSON.
-	key := question{middleware.GetOperationName(ctx), string(input), cwclient.SpeaksJSON(ctx)}
-	entry, asked := c.answers.LoadOrStore(key, &answer{ready: make(chan struct{})})
+	entry, asked := c.answers.LoadOrStore(middleware.GetOperationName(ctx)+string(input), &answer{ready: make(chan struct{})})
 	a := entry.(*answer)
 	if !asked {
 		first, metadata, err := next.HandleInitialize(ctx, in)
