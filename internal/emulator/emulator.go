@@ -26,34 +26,7 @@ const (
 )
 
 // Options tune an emulator. The zero value is instant and exact.
-type Options struct {
-	// Latency is the round trip of every call, spent half on each way.
-	Latency time.Duration
-	// AlarmPeriod is how long one minute of metrics and alarms lasts. Zero means a minute.
-	AlarmPeriod time.Duration
-	// AnyAlarmRate lifts the limit on PutMetricAlarm, for a test that needs very many alarms.
-	AnyAlarmRate bool
-	// CountLag is how stale the Approximate counts of queues and move tasks are.
-	CountLag time.Duration
-	// CancelLag is how long a move task goes on moving once it is CANCELLING.
-	CancelLag time.Duration
-	// MoveLateArrivals lets a move task take messages that arrive after its start.
-	MoveLateArrivals bool
-	// MissRecentArrivals makes a move task leave behind the messages that
-	// arrived less than CountLag before its start.
-	MissRecentArrivals bool
-	// MissHeldMessages lets a move task complete without the messages that a
-	// reader holds. On AWS it waits for them.
-	MissHeldMessages bool
-	// FairQueues serves the noisy groups of a standard queue last, as AWS does.
-	FairQueues bool
-	// InFlightLimit is the most messages a queue can have in flight. Zero means 120,000.
-	InFlightLimit int
-	// Policy, if set, holds every caller to it. See also Enforce.
-	Policy *Policy
-	// Seed makes ids and other random choices repeat. Zero picks one at random.
-	Seed uint64
-}
+type Options = wire.Options
 
 // Emulator is an http.Handler, safe for concurrent use. Under synctest, make,
 // use and close it in one bubble.
@@ -78,25 +51,15 @@ type Emulator struct {
 
 // New returns an emulator with nothing in it.
 func New(opts Options) *Emulator {
-	clock, period := wire.NewClock(), cmp.Or(opts.AlarmPeriod, time.Minute)
+	opts.AlarmPeriod, opts.InFlightLimit = cmp.Or(opts.AlarmPeriod, time.Minute), cmp.Or(opts.InFlightLimit, 120_000)
+	clock := wire.NewClock()
 	e := &Emulator{latency: opts.Latency, closed: make(chan struct{}), calls: map[string]int{}}
 	e.access.policies, e.access.asked = map[string]*Policy{}, map[string]map[Permission]bool{}
 	e.access.fallback = opts.Policy
-	e.sqs = sqssim.New(sqssim.Options{
-		Clock:              clock,
-		MetricPeriod:       period,
-		CountLag:           opts.CountLag,
-		CancelLag:          opts.CancelLag,
-		MoveLateArrivals:   opts.MoveLateArrivals,
-		MissRecentArrivals: opts.MissRecentArrivals,
-		MissHeldMessages:   opts.MissHeldMessages,
-		FairQueues:         opts.FairQueues,
-		InFlightLimit:      cmp.Or(opts.InFlightLimit, 120_000),
-		Seed:               opts.Seed,
-	})
+	e.sqs = sqssim.New(clock, opts)
 	e.sns = snssim.New(clock, e.sqs, opts.Seed)
 	e.snsAPI = e.sns.API()
-	e.cloudWatch = cloudwatchsim.New(cloudwatchsim.Options{Clock: clock, Minute: period, AnyAlarmRate: opts.AnyAlarmRate, QueueMetric: e.sqs.Metric, Publish: e.sns.PublishAlarm})
+	e.cloudWatch = cloudwatchsim.New(clock, opts, e.sqs, e.sns)
 	return e
 }
 

@@ -58,7 +58,6 @@ func TestSentMessageNeedsANamedDestination(t *testing.T) {
 
 func TestWhichArrivalsAMoveTaskTakes(t *testing.T) {
 	for want, opts := range map[int]emulator.Options{
-		4:  {CountLag: time.Minute, MissRecentArrivals: true},
 		6:  {CountLag: time.Minute},
 		16: {CountLag: time.Minute, MoveLateArrivals: true},
 	} {

@@ -2,13 +2,7 @@ package emulator
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
-	"regexp"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sqsward/sqsward/internal/emulator/wire"
@@ -21,69 +15,10 @@ const AdminKeyID = "admin"
 type Permission = wire.Permission
 
 // Policy is an IAM policy's actions and resources. Conditions count as met.
-type Policy struct{ statements []statement }
-
-type statement struct {
-	deny               bool
-	actions, resources *regexp.Regexp
-}
-
-// patterns is a string or a list of them, with the wildcards * and ?.
-type patterns []string
-
-func (p *patterns) UnmarshalJSON(data []byte) error { return unmarshalList(data, (*[]string)(p)) }
-
-func unmarshalList[T any](data []byte, list *[]T) error {
-	if data[0] == '[' {
-		return json.Unmarshal(data, list)
-	}
-	*list = make([]T, 1)
-	return json.Unmarshal(data, &(*list)[0])
-}
-
-func (p patterns) compile(flags string) *regexp.Regexp {
-	var choices []string
-	for _, pattern := range p {
-		choices = append(choices, strings.NewReplacer(`\*`, `.*`, `\?`, `.`).Replace(regexp.QuoteMeta(pattern)))
-	}
-	return regexp.MustCompile(flags + "^(" + strings.Join(choices, "|") + ")$")
-}
+type Policy = wire.Policy
 
 // ParsePolicy reads an identity policy.
-func ParsePolicy(document []byte) (*Policy, error) {
-	var outer struct{ Statement json.RawMessage }
-	if err := json.Unmarshal(document, &outer); err != nil {
-		return nil, err
-	}
-	if outer.Statement == nil {
-		return nil, errors.New("it has no Statement")
-	}
-	var written []struct {
-		Effect           string
-		Action, Resource patterns
-	}
-	if err := unmarshalList(outer.Statement, &written); err != nil {
-		return nil, err
-	}
-	policy := &Policy{}
-	for i, s := range written {
-		if (s.Effect != "Allow" && s.Effect != "Deny") || len(s.Action) == 0 || len(s.Resource) == 0 {
-			return nil, fmt.Errorf("statement %d needs an Effect of Allow or Deny, an Action and a Resource; NotAction and NotResource are not supported", i+1)
-		}
-		policy.statements = append(policy.statements, statement{s.Effect == "Deny", s.Action.compile("(?i)"), s.Resource.compile("")})
-	}
-	return policy, nil
-}
-
-// Allows reports whether a statement allows it and none denies it.
-func (p *Policy) Allows(need Permission) bool {
-	matches := func(deny bool) bool {
-		return slices.ContainsFunc(p.statements, func(s statement) bool {
-			return s.deny == deny && s.actions.MatchString(need.Action) && s.resources.MatchString(need.Resource)
-		})
-	}
-	return matches(false) && !matches(true)
-}
+func ParsePolicy(document []byte) (*Policy, error) { return wire.ParsePolicy(document) }
 
 // access holds the policies in force, and what has been asked of them.
 type access struct {

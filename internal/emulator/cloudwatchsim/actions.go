@@ -21,7 +21,7 @@ var regionNames = map[string]string{"us-east-1": "US East (N. Virginia)", "us-we
 
 // transition runs the new state's actions, only if the state is new.
 func (s *Service) transition(a *alarm, state types.StateValue, reason string) {
-	old, oldReason, now := a.StateValue, *a.StateReason, s.opts.Clock.Now()
+	old, oldReason, now := a.StateValue, *a.StateReason, s.clock.Now()
 	if state == old {
 		return
 	}
@@ -45,7 +45,7 @@ func (s *Service) transition(a *alarm, state types.StateValue, reason string) {
 func (s *Service) act(a *alarm, action, message string) {
 	err := errors.New("the sqsward emulator runs only SNS actions")
 	if strings.Contains(action, ":sns:") {
-		err = s.opts.Publish(action, fmt.Sprintf(`%s: "%s" in %s`, a.StateValue, *a.AlarmName, a.regionName()), message)
+		err = s.sns.PublishAlarm(action, fmt.Sprintf(`%s: "%s" in %s`, a.StateValue, *a.AlarmName, a.regionName()), message)
 	}
 	summary := "Successfully executed action " + action
 	data := object{
@@ -122,7 +122,7 @@ func notifiedDimensions(dimensions []types.Dimension) []object {
 
 func (s *Service) record(name string, kind types.HistoryItemType, summary string, data object) {
 	s.history = appendBounded(s.history, types.AlarmHistoryItem{
-		AlarmName: &name, AlarmType: types.AlarmTypeMetricAlarm, Timestamp: aws.Time(s.opts.Clock.Now()),
+		AlarmName: &name, AlarmType: types.AlarmTypeMetricAlarm, Timestamp: aws.Time(s.clock.Now()),
 		HistoryItemType: kind, HistorySummary: &summary, HistoryData: aws.String(marshal(data)),
 	})
 }

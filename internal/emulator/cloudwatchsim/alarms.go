@@ -32,7 +32,7 @@ func (s *Service) putAlarm(region string, in *cloudwatch.PutMetricAlarmInput) (o
 	if err != nil {
 		return nil, err
 	}
-	now, name := s.opts.Clock.Now(), *in.AlarmName
+	now, name := s.clock.Now(), *in.AlarmName
 	a, change := s.alarms[name], "updated"
 	if a == nil {
 		a, change = &alarm{region: region, tags: map[string]string{}}, "created"

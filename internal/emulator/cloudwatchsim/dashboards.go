@@ -78,7 +78,7 @@ func (s *Service) putDashboard(_ string, in *cloudwatch.PutDashboardInput) (obje
 			return nil, err
 		}
 	}
-	d.body, d.modified, s.dashboards[name] = body, s.opts.Clock.Now(), d
+	d.body, d.modified, s.dashboards[name] = body, s.clock.Now(), d
 	return object{"DashboardValidationMessages": []object{}}, nil
 }
 

@@ -32,13 +32,13 @@ func (s *Service) schedule() {
 	if s.timer != nil || s.closed || len(s.alarms) == 0 {
 		return
 	}
-	s.timer = time.AfterFunc(s.opts.Minute-s.opts.Clock.SinceEpoch()%s.opts.Minute, func() {
+	s.timer = time.AfterFunc(s.opts.AlarmPeriod-s.clock.SinceEpoch()%s.opts.AlarmPeriod, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.closed {
 			return
 		}
-		end := time.Unix(0, int64(s.opts.Clock.SinceEpoch().Truncate(s.opts.Minute))).UTC()
+		end := time.Unix(0, int64(s.clock.SinceEpoch().Truncate(s.opts.AlarmPeriod))).UTC()
 		for _, name := range slices.Sorted(maps.Keys(s.alarms)) {
 			s.evaluate(s.alarms[name], end)
 		}

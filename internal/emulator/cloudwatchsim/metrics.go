@@ -73,7 +73,7 @@ func (s *Service) putMetricData(_ string, in *cloudwatch.PutMetricDataInput) (ob
 	data := make([]Datum, len(in.MetricData))
 	for i, d := range in.MetricData {
 		var err *wire.Error
-		if data[i], err = newDatum(*in.Namespace, d, s.opts.Clock.Now()); err != nil {
+		if data[i], err = newDatum(*in.Namespace, d, s.clock.Now()); err != nil {
 			return nil, err
 		}
 	}
@@ -141,7 +141,7 @@ func (s *Service) summarise(metric *types.Metric, unit types.StandardUnit, w win
 		if name == "ApproximateAgeOfOldestMessage" {
 			itsUnit = types.StandardUnitSeconds
 		}
-		s.opts.QueueMetric(dimensions["QueueName"], name, w.start, end, func(at time.Time, value float64) { add(at, itsUnit, sample(value, 1)) })
+		s.sqs.Metric(dimensions["QueueName"], name, w.start, end, func(at time.Time, value float64) { add(at, itsUnit, sample(value, 1)) })
 		return out
 	}
 	for _, d := range s.data {

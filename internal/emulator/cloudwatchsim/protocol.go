@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/aws/smithy-go/encoding/cbor"
 
@@ -22,12 +23,30 @@ func taking[Input any](run func(s *Service, region string, in *Input) (object, *
 		in := new(Input)
 		err := decodeInto(reflect.ValueOf(in).Elem(), document)
 		return func(s *Service, req *wire.Request) (object, *wire.Error) {
-			if refusal := req.Authorize("cloudwatch:"+req.Operation, resourcesOf(in, req.Region)...); refusal != nil {
+			if refusal := req.Authorize("cloudwatch:"+req.Operation, resourcesOf(document, req)...); refusal != nil {
 				return nil, refusal
 			}
 			return run(s, req.Region, in)
 		}, err
 	}
+}
+
+// resourcesOf gives what IAM checks a call against: whatever its request names, or else *.
+func resourcesOf(document cbor.Value, req *wire.Request) (arns []string) {
+	alarm, dashboard := wire.ARN("cloudwatch", req.Region, "alarm:"), dashboardARN("")
+	members, _ := document.(cbor.Map)
+	for member, prefix := range map[string]string{"AlarmName": alarm, "AlarmNames": alarm, "DashboardName": dashboard, "DashboardNames": dashboard, "ResourceARN": ""} {
+		names, _ := members[member].(cbor.List)
+		for _, name := range append(names, members[member]) {
+			if text, _ := name.(cbor.String); text != "" {
+				arns = append(arns, prefix+string(text))
+			}
+		}
+	}
+	if len(arns) == 0 || req.Operation == "ListAlarmMuteRules" {
+		return []string{"*"}
+	}
+	return arns
 }
 
 var operations = map[string]operation{
@@ -79,8 +98,8 @@ func (a API) Decode(req *wire.Request) (wire.Action, *wire.Error) {
 	return wire.Action{Run: func(wire.Mischief) ([]byte, *wire.Error) {
 		a.Service.mu.Lock()
 		defer a.Service.mu.Unlock()
-		if err := a.Service.throttle(req.Region, req.Operation); err != nil {
-			return nil, err
+		if a.Service.throttles(req) {
+			return nil, wire.Errorf("Throttling", "Rate exceeded")
 		}
 		out, err := run(a.Service, req)
 		if err != nil {
@@ -88,6 +107,17 @@ func (a API) Decode(req *wire.Request) (wire.Action, *wire.Error) {
 		}
 		return a.format(out), nil
 	}}, nil
+}
+
+var callsPerSecond = map[string]time.Duration{"PutMetricAlarm": 3, "SetAlarmState": 3, "DescribeAlarms": 9, "PutDashboard": 10, "ListAlarmMuteRules": 50}
+
+// throttles allows two seconds' calls at once, and then the steady rate. AWS does not state its burst.
+func (s *Service) throttles(req *wire.Request) bool {
+	rate := callsPerSecond[req.Operation]
+	if rate == 0 || req.Operation == "PutMetricAlarm" && s.opts.AnyAlarmRate {
+		return false
+	}
+	return !s.quota.Take(req.Region+" "+req.Operation, s.clock.SinceEpoch(), s.span(1)/rate, 2*s.span(1))
 }
 
 func (a API) parse(body []byte) (cbor.Value, error) {

@@ -17,7 +17,7 @@ func (s *Service) windowOf(from, to *time.Time, period int32, maxPoints int) (wi
 	if from == nil || to == nil || !from.Before(*to) {
 		return window{}, invalid("The parameter StartTime must be less than parameter EndTime.")
 	}
-	w := window{start: time.Unix(0, int64(time.Duration(from.UnixNano()).Truncate(s.opts.Minute))), step: s.span(period)}
+	w := window{start: time.Unix(0, int64(time.Duration(from.UnixNano()).Truncate(s.opts.AlarmPeriod))), step: s.span(period)}
 	w.size = int((to.Sub(w.start)-1)/w.step) + 1
 	if w.size < 1 || w.size > maxPoints {
 		return window{}, &wire.Error{

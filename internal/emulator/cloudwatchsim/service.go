@@ -10,25 +10,17 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
+	"github.com/sqsward/sqsward/internal/emulator/snssim"
+	"github.com/sqsward/sqsward/internal/emulator/sqssim"
 	"github.com/sqsward/sqsward/internal/emulator/wire"
 )
 
-// Options connect the service to the rest of the emulator.
-type Options struct {
-	Clock wire.Clock
-	// Minute is how long one minute of metrics lasts.
-	Minute time.Duration
-	// AnyAlarmRate lifts the limit on PutMetricAlarm.
-	AnyAlarmRate bool
-	// QueueMetric yields the points of an AWS/SQS metric in [from, to).
-	QueueMetric func(queue, metric string, from, to time.Time, yield func(time.Time, float64))
-	// Publish runs an alarm's SNS action.
-	Publish func(topicARN, subject, message string) error
-}
-
 // Service holds alarms, metrics and dashboards.
 type Service struct {
-	opts Options
+	clock wire.Clock
+	opts  wire.Options
+	sqs   *sqssim.Service
+	sns   *snssim.Service
 
 	mu         sync.Mutex
 	closed     bool
@@ -38,12 +30,12 @@ type Service struct {
 	data       []Datum
 	dashboards map[string]*dashboard
 	muteRules  []MuteRule
-	paidAt     map[[2]string]time.Duration // by Region and operation, when the calls so far have been paid for
+	quota      wire.Quota // by Region and operation
 }
 
 // New returns an empty service.
-func New(opts Options) *Service {
-	return &Service{opts: opts, alarms: map[string]*alarm{}, dashboards: map[string]*dashboard{}, paidAt: map[[2]string]time.Duration{}}
+func New(clock wire.Clock, opts wire.Options, sqs *sqssim.Service, sns *snssim.Service) *Service {
+	return &Service{clock: clock, opts: opts, sqs: sqs, sns: sns, alarms: map[string]*alarm{}, dashboards: map[string]*dashboard{}, quota: wire.Quota{}}
 }
 
 // Close stops the evaluation of alarms.
@@ -58,7 +50,7 @@ func (s *Service) Close() {
 
 // span is how long a number of CloudWatch seconds lasts here.
 func (s *Service) span(seconds int32) time.Duration {
-	return max(s.opts.Minute*time.Duration(seconds)/60, 1)
+	return max(s.opts.AlarmPeriod*time.Duration(seconds)/60, 1)
 }
 
 func validation(format string, args ...any) *wire.Error {

@@ -132,19 +132,12 @@ func admitsCloudWatch(policy string) bool {
 		Effect            string
 		Principal, Action json.RawMessage
 	}
-	var document struct{ Statement json.RawMessage }
-	var statements []statement
-	if json.Unmarshal([]byte(policy), &document) != nil {
-		return false
-	}
-	if json.Unmarshal(document.Statement, &statements) != nil {
-		statements = make([]statement, 1)
-		_ = json.Unmarshal(document.Statement, &statements[0]) // if not a lone statement either, it allows nothing
-	}
+	var document struct{ Statement wire.List[statement] }
+	_ = json.Unmarshal([]byte(policy), &document) // what cannot be read allows nothing
 	mentions := func(field json.RawMessage, words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(string(field)), `"`+word+`"`) })
 	}
-	return slices.ContainsFunc(statements, func(s statement) bool {
+	return slices.ContainsFunc(document.Statement, func(s statement) bool {
 		return s.Effect == "Allow" && mentions(s.Principal, "*", "cloudwatch.amazonaws.com") && mentions(s.Action, "*", "sns:*", "sns:publish")
 	})
 }

@@ -65,7 +65,7 @@ func (s *Service) createQueue(in *input) (any, *wire.Error) {
 }
 
 func (s *Service) newQueue(name, region string, fifo bool) *queue {
-	start := s.now.Truncate(s.opts.MetricPeriod)
+	start := s.now.Truncate(s.opts.AlarmPeriod)
 	return &queue{
 		service:   s,
 		id:        s.rand.Uint64(),
@@ -74,11 +74,12 @@ func (s *Service) newQueue(name, region string, fifo bool) *queue {
 		fifo:      fifo,
 		settings:  settings{attributes: defaultAttributes(fifo)},
 		tags:      map[string]string{},
+		quota:     wire.Quota{},
 		createdAt: s.now,
 		groups:    map[string]*list.List{},
 		received:  map[uint64]*message{},
 		counts:    lagged[depth]{lag: s.opts.CountLag},
-		metrics:   metrics{current: period{start: start}, periodEnd: start + s.opts.MetricPeriod, lastActive: s.now},
+		metrics:   metrics{current: period{start: start}, periodEnd: start + s.opts.AlarmPeriod, lastActive: s.now},
 	}
 }
 

@@ -44,7 +44,7 @@ var metricValues = map[string]func(period) int{
 }
 
 func (q *queue) asleep(at instant) bool {
-	return at-q.metrics.lastActive > periodsUntilAsleep*q.service.opts.MetricPeriod
+	return at-q.metrics.lastActive > periodsUntilAsleep*q.service.opts.AlarmPeriod
 }
 
 func (q *queue) noteActivity() {
@@ -68,7 +68,7 @@ func (q *queue) closePeriod() {
 		m.past = append(m.past, m.current)
 		m.past = m.past[max(0, len(m.past)-periodsKept):]
 	}
-	m.current, m.periodEnd = period{start: end}, end+q.service.opts.MetricPeriod
+	m.current, m.periodEnd = period{start: end}, end+q.service.opts.AlarmPeriod
 }
 
 // Metric yields the points of an AWS/SQS metric whose periods start in [from, to).
@@ -80,7 +80,7 @@ func (s *Service) Metric(queueName, metric string, from, to time.Time, yield fun
 		return
 	}
 	end := instant(to.UnixNano())
-	if s.now < q.metrics.wokeAt+periodsToWake*s.opts.MetricPeriod {
+	if s.now < q.metrics.wokeAt+periodsToWake*s.opts.AlarmPeriod {
 		end = min(end, q.metrics.wokeAt)
 	}
 	past := q.metrics.past

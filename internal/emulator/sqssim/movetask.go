@@ -176,15 +176,7 @@ func (t *moveTask) move(n int) (reason string) {
 }
 
 func (t *moveTask) covers(m *message) bool {
-	opts := t.source.service.opts
-	switch {
-	case m == nil:
-		return false
-	case m.sequence > t.lastSequence:
-		return opts.MoveLateArrivals
-	default:
-		return !opts.MissRecentArrivals || m.arrivedAt+opts.CountLag <= t.startedAt
-	}
+	return m != nil && (m.sequence <= t.lastSequence || t.source.service.opts.MoveLateArrivals)
 }
 
 // hasWork counts the messages that a reader holds, as the task waits for them.

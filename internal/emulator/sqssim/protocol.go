@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/sqsward/sqsward/internal/emulator/wire"
 )
@@ -102,6 +104,21 @@ func onQueue(op func(*queue, *input) (any, *wire.Error)) operation {
 		}
 		return op(q, in)
 	})
+}
+
+// fifoCallsPerSecond is what a FIFO queue takes of each of its limited actions.
+const fifoCallsPerSecond = 300
+
+var limitedActions = map[string]bool{"SendMessage": true, "ReceiveMessage": true, "DeleteMessage": true, "ChangeMessageVisibility": true}
+
+// throttle allows a second's calls at once, and then the steady rate.
+func (q *queue) throttle(operation string) *wire.Error {
+	action := strings.TrimSuffix(operation, "Batch")
+	limited := q.fifo && limitedActions[action] && q.attributes["FifoThroughputLimit"] != "perMessageGroupId"
+	if limited && !q.quota.Take(action, q.service.now, time.Second/fifoCallsPerSecond, time.Second) {
+		return wire.Errorf("ThrottlingException", "Rate exceeded")
+	}
+	return nil
 }
 
 // Decode reads a request in the AWS JSON 1.0 protocol.

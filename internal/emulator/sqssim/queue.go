@@ -4,6 +4,8 @@ import (
 	"container/list"
 	"math"
 	"time"
+
+	"github.com/sqsward/sqsward/internal/emulator/wire"
 )
 
 const never = instant(math.MaxInt64)
@@ -79,7 +81,7 @@ type queue struct {
 
 	duplicates recent[acceptance]
 	attempts   recent[[]attempted]
-	paidAt     map[string]instant // see throttle
+	quota      wire.Quota
 
 	polls   list.List
 	wake    *time.Timer

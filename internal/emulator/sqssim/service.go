@@ -14,26 +14,13 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator/wire"
 )
 
-// Options are explained on emulator.Options, which fills in the defaults.
-type Options struct {
-	Clock              wire.Clock
-	MetricPeriod       time.Duration
-	CountLag           time.Duration
-	CancelLag          time.Duration
-	MoveLateArrivals   bool
-	MissRecentArrivals bool
-	MissHeldMessages   bool
-	FairQueues         bool
-	InFlightLimit      int
-	Seed               uint64
-}
-
 // instant is a time since the Unix epoch that never runs backwards.
 type instant = time.Duration
 
 // Service holds the queues.
 type Service struct {
-	opts   Options
+	clock  wire.Clock
+	opts   wire.Options
 	closed chan struct{}
 
 	mu        sync.Mutex
@@ -49,8 +36,9 @@ type Service struct {
 }
 
 // New returns a service with no queues.
-func New(opts Options) *Service {
+func New(clock wire.Clock, opts wire.Options) *Service {
 	return &Service{
+		clock:      clock,
 		opts:       opts,
 		closed:     make(chan struct{}),
 		rand:       wire.NewRand(opts.Seed, 1),
@@ -85,7 +73,7 @@ func (s *Service) isClosed() bool {
 
 func (s *Service) lock() {
 	s.mu.Lock()
-	s.now = s.opts.Clock.SinceEpoch()
+	s.now = s.clock.SinceEpoch()
 }
 
 // unlock first serves the long polls of every queue that changed, so that a
