@@ -39,9 +39,8 @@ func ByStep(l Letter) string {
 	return cmp.Or(l.Last().Step, "no step")
 }
 
-// Summary counts letters in groups. The zero value groups by cause.
+// Summary counts letters in groups. The zero value is ready for use.
 type Summary struct {
-	By         Grouping
 	Total      int
 	WithRecord int
 	Stated     int // have no record, and state their own cause
@@ -93,15 +92,6 @@ type errorKind struct {
 	count   int
 	latest  time.Time
 	example Example
-}
-
-// Add counts a letter. It never fails, but has the shape of a visit.
-func (s *Summary) Add(l Letter) error {
-	if s.By == nil {
-		s.By = ByCause
-	}
-	s.AddTo(s.By(l), l)
-	return nil
 }
 
 // AddTo counts a letter in a group that the caller has chosen.

@@ -12,9 +12,10 @@ import (
 
 // Limits on stored text, in bytes.
 const (
-	MaxCause  = 80
-	MaxError  = 1 << 10
-	MaxDetail = 4 << 10
+	MaxCause   = 80
+	MaxError   = 1 << 10
+	MaxDetail  = 4 << 10
+	maxRelease = 128
 )
 
 // Bodies shorter than this are too common as plain words to be worth hiding.
@@ -64,6 +65,16 @@ func Fold(text string) string {
 
 // Tidy puts a cause on one short line.
 func Tidy(cause string) string { return Cap(oneLine(cause), MaxCause) }
+
+// CleanRelease puts a release's name on one short line. A long one, such as an
+// image with its digest, keeps its end, where releases differ.
+func CleanRelease(release string) string {
+	release = oneLine(release)
+	if len(release) <= maxRelease {
+		return release
+	}
+	return endOf(release, maxRelease)
+}
 
 func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")

@@ -68,7 +68,8 @@ func (o *Ops) Report(ctx context.Context, r ReportRequest, h Hooks, stream io.Wr
 				if wasSentBack(l) {
 					part.SentBack++
 				}
-				return part.Add(l)
+				part.Add(l)
+				return nil
 			})
 			return scanned{queue, part}, err
 		})

@@ -38,7 +38,7 @@ func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each fun
 		return err
 	}
 	summaries, err := readMany(ctx, t, func(ctx context.Context, t *triage, queue deadLetters) (Summary, error) {
-		summary, sources, sentBack := dlq.Summary{}, dlq.Summary{By: dlq.BySource}, 0
+		summary, sources, sentBack := dlq.Summary{}, dlq.Summary{}, 0
 		wasSentBack := sentBackBefore(ctx, t.store())
 		common := &traits.Counter{}
 		countTraits := o.countingTraits(common)
@@ -59,10 +59,10 @@ func (o *Ops) Summarise(ctx context.Context, r SummaryRequest, h Hooks, each fun
 			if wasSentBack(l) {
 				sentBack++
 			}
-			if l.Source == "" {
-				return nil
+			if l.Source != "" {
+				sources.AddTo(l.Source, l)
 			}
-			return sources.Add(l)
+			return nil
 		})
 		groups := keyed(r.By, summary.Groups(), common)
 		healed.mark(groups, !view.Partial && !view.Limited && summary.Total == view.Read)

@@ -60,10 +60,10 @@ type Queue struct {
 }
 
 // Add counts a letter.
-func (q *Queue) Add(l dlq.Letter) error {
+func (q *Queue) Add(l dlq.Letter) {
 	q.stamps, q.sent, q.expires = append(q.stamps, arrivals.StampOf(l)), append(q.sent, l.SentAt), append(q.expires, l.ExpiresAt)
 	q.errors.AddTo(dlq.ByError(l), l)
-	return q.causes.Add(l)
+	q.causes.AddTo(l.Cause, l)
 }
 
 // Len is the number of letters counted.

@@ -24,7 +24,7 @@ func failed(cause string, ago time.Duration) dlq.Letter {
 func queueOf(letters ...dlq.Letter) *Queue {
 	q := &Queue{}
 	for _, l := range letters {
-		_ = q.Add(l)
+		q.Add(l)
 	}
 	return q
 }
@@ -57,7 +57,7 @@ func TestFiguresAndChartsAgreeWithTheLetters(t *testing.T) {
 func TestRareCausesGetNoRow(t *testing.T) {
 	q := &Queue{}
 	for i := range 70 {
-		_ = q.Add(failed(fmt.Sprint("cause-", i), 0))
+		q.Add(failed(fmt.Sprint("cause-", i), 0))
 	}
 	if s := q.section(now); s.Unlisted != 20 || s.Arrivals.Bars[0].Cause != "other causes" || s.Arrivals.Bars[0].Count != 65 {
 		t.Errorf("%d unlisted, bars %+v", s.Unlisted, s.Arrivals.Bars)
