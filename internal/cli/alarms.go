@@ -11,34 +11,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/alarms"
-	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 func newAlarmsCommand(a *app) *cobra.Command {
-	command := func(use, short, example string, run func(context.Context) error) *cobra.Command {
-		cmd := &cobra.Command{
-			Use: use, Short: short, Example: example, Args: cobra.NoArgs,
+	command := func(use, short, example string, set shared, run func(context.Context) error) *cobra.Command {
+		return a.share(set|withJSON, &cobra.Command{
+			Use: use, Short: short, Example: example,
 			RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context()) },
-		}
-		a.addJSON(cmd)
-		return cmd
+		})
 	}
 	apply := command("apply", "Create or update the alarms, their SNS topic and the dashboard",
-		"  sqsward alarms apply --queue jobs --subscribe oncall@example.com\n  sqsward alarms apply --queue jobs --topic arn:aws:sns:us-east-1:123456789012:oncall --max-age 1h", a.applyAlarms)
+		"  sqsward alarms apply --queue jobs --subscribe oncall@example.com\n  sqsward alarms apply --queue jobs --topic arn:aws:sns:us-east-1:123456789012:oncall --max-age 1h", withDryRun, a.applyAlarms)
 	a.bindAlarmFlags(apply)
-	a.addDryRun(apply)
 	status := command("status", "Show each alarm's state and the reason for it",
-		"  sqsward alarms status --queue jobs\n  sqsward alarms status --json | jq '.queues[].alarms[] | select(.state == \"ALARM\")'", a.showAlarms)
-	a.addScope(status)
+		"  sqsward alarms status --queue jobs\n  sqsward alarms status --json | jq '.queues[].alarms[] | select(.state == \"ALARM\")'", withScope, a.showAlarms)
 	test := command("test", "Fire an alarm, to check that it reaches someone",
-		"  sqsward alarms test --queue jobs\n  sqsward alarms test --queue jobs --dry-run", a.testAlarms)
-	a.addDryRun(test)
+		"  sqsward alarms test --queue jobs\n  sqsward alarms test --queue jobs --dry-run", withDryRun, a.testAlarms)
 	remove := command("delete", "Remove the alarms, topic and dashboard that sqsward made",
-		"  sqsward alarms delete --queue jobs --dry-run\n  sqsward alarms delete --queue jobs", a.deleteAlarms)
-	a.addDryRun(remove)
-	a.addYes(remove)
+		"  sqsward alarms delete --queue jobs --dry-run\n  sqsward alarms delete --queue jobs", withDryRun|withYes, a.deleteAlarms)
 
 	cmd := &cobra.Command{
 		Use:     "alarms",
@@ -65,21 +57,18 @@ func (a *app) deleteAlarms(ctx context.Context) error {
 	if !isTerminal(a.stdin) { // no message is at stake, so a script needs no --yes
 		hooks.Confirm = nil
 	}
-	return a.reportChanges(a.ops.DeleteAlarms(ctx, ops.DeleteAlarmsRequest{EvenIfOtherDLQ: a.queueIsFlag(), DryRun: a.dryRun}, hooks))
-}
-
-func (a *app) queueIsFlag() bool {
-	return slices.ContainsFunc(a.overrides, func(flag config.Flag) bool { return flag.Key == "queue" })
+	return a.reportChanges(a.ops.DeleteAlarms(ctx, ops.DeleteAlarmsRequest{EvenIfOtherDLQ: a.given("queue"), DryRun: a.dryRun}, hooks))
 }
 
 func (a *app) showAlarms(ctx context.Context) error {
 	var all []alarms.Alarm
-	queues, err := withProgress(a, func(h ops.Hooks) ([]ops.QueueAlarms, error) {
-		if a.scope.on() {
-			return a.ops.AlarmsIn(ctx, a.scope.prefix, h)
-		}
-		return a.ops.Alarms(ctx, h)
-	})
+	var queues []ops.QueueAlarms
+	var err error
+	if a.scope.on() {
+		queues, err = a.ops.AlarmsIn(ctx, a.scope.prefix, a.scanHooks())
+	} else {
+		queues, err = a.ops.Alarms(ctx, a.scanHooks())
+	}
 	if len(queues) == 0 && err == nil {
 		a.noteNoQueues(ctx)
 	}
@@ -121,12 +110,9 @@ func (a *app) printAlarmStates(states []alarms.Alarm) {
 			rows[i][2] = termtext.Duration(max(time.Since(alarm.Since), 0).Round(time.Second))
 		}
 	}
-	fmt.Fprint(a.stdout, a.stdout.styledTable([]string{"ALARM", "STATE", "FOR", "REASON"}, rows, func(row, column int) lipgloss.Style {
-		if column == 1 && states[row].Firing() {
-			return a.stdout.bad
-		}
-		return lipgloss.NewStyle()
-	}))
+	a.stdout.table([]string{"ALARM", "STATE", "FOR", "REASON"}, rows, func(row, column int) lipgloss.Style {
+		return a.stdout.badIf(column == 1 && states[row].Firing())
+	})
 	for _, alarm := range states {
 		if alarm.Firing() && alarm.Description != "" {
 			fmt.Fprintf(a.stdout, "\n%s\n", termtext.Line(alarm.Description))

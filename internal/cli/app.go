@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"slices"
@@ -11,11 +12,13 @@ import (
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/configspec"
 	"github.com/sqsward/sqsward/internal/daemon"
+	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
-// app is one run of the command line. Its methods are in flags.go, hints.go,
-// output.go, log.go, confirm.go, progress.go and exit.go.
+// app is one run of the command line.
 type app struct {
 	process Process
 	stdin   io.Reader
@@ -27,14 +30,18 @@ type app struct {
 	log *slog.Logger
 	ops *ops.Ops
 
-	// json, yes and dryRun are the flags that addJSON, addYes and addDryRun declare.
+	// These are the flags that share declares.
 	json, yes, dryRun bool
+	reason            string
 	scope             scope
+	reading           ops.Reading
+
+	cmd *cobra.Command // set once the command line itself has been accepted
+	bar *progress
 
 	configFile string
 	keys       []configspec.Key
 	overrides  []config.Flag
-	started    bool // the command line itself was accepted
 }
 
 func newApp(p Process) *app {
@@ -43,6 +50,8 @@ func newApp(p Process) *app {
 		a.stdin = strings.NewReader("")
 	}
 	a.stdout, a.stderr = newScreen(p.Stdout, a.getenv), newScreen(p.Stderr, a.getenv)
+	a.bar = &progress{app: a}
+	a.stdout.makeWay, a.stderr.makeWay = a.bar.erase, a.bar.erase
 	return a
 }
 
@@ -66,9 +75,9 @@ func (a *app) start(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if cmd.Flags().Changed("config") && strings.TrimSpace(a.configFile) == "" {
-		return usageErrorf("--config: is empty: give a value, or leave the flag out")
+		return problem.Invalidf("--config: is empty: give a value, or leave the flag out")
 	}
-	a.started = true
+	a.cmd = cmd
 	// Whoever is on call has the workers' file, but not their secrets.
 	sources := config.Sources{Flags: a.overrides, AllowUnsetSecrets: true}
 	if readsConfig(cmd) {
@@ -76,10 +85,10 @@ func (a *app) start(cmd *cobra.Command) (err error) {
 	}
 	if a.cfg, err = config.Load(sources); err != nil {
 		a.logRefusalAs(logFormatOf(nil, err))
-		return usageError(err)
+		return problem.Invalid(err)
 	}
 	if a.log, err = daemon.NewLogger(a.stderr, a.cfg.Log); err != nil {
-		return usageError(err)
+		return problem.Invalid(err)
 	}
 	for _, warning := range a.cfg.Warnings() {
 		a.warnf("%s", warning)
@@ -90,4 +99,31 @@ func (a *app) start(cmd *cobra.Command) (err error) {
 
 func (a *app) hooks() ops.Hooks {
 	return ops.Hooks{Warn: a.warnf, Note: a.notef, Confirm: a.confirm, Selector: a.selector}
+}
+
+// scanHooks are for a use case that reads many messages or queues.
+func (a *app) scanHooks() ops.Hooks {
+	h := a.hooks()
+	h.Progress = func(stage dlq.Stage, done, total int) { a.bar.show(string(stage), done, max(done, total), "") }
+	h.Warn = func(format string, args ...any) {
+		for i, arg := range args {
+			if err, ok := arg.(error); ok {
+				args[i] = termtext.Line(problem.Reword(err, a.word).Error())
+			}
+		}
+		a.warnf(format, args...)
+	}
+	h.Busy = func(ctx context.Context) (context.Context, func()) {
+		ctx, restore := a.surviveHangUp(ctx)
+		return ctx, func() {
+			a.bar.finish()
+			restore()
+		}
+	}
+	return h
+}
+
+// given reports whether a flag has set a configuration key.
+func (a *app) given(key string) bool {
+	return slices.ContainsFunc(a.overrides, func(flag config.Flag) bool { return flag.Key == key })
 }

@@ -22,7 +22,7 @@ var builtInExamples = map[string]string{
 func addCompletions(cmd *cobra.Command) {
 	cmd.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	if example, ok := builtInExamples[cmd.CommandPath()]; ok {
-		cmd.Example = example
+		withoutConfig(cmd).Example = example
 	}
 	if cmd.Name() == "work" {
 		cmd.ValidArgsFunction = completeFiles

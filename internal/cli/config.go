@@ -33,7 +33,6 @@ func newConfigShowCommand(a *app) *cobra.Command {
 Secrets are masked. It calls no service, and exits 2 if a setting is wrong.
 A secret whose ${NAME} is unset is only a warning.`,
 		Example: "  sqsward config show --changed\n  sqsward config show --config production.yaml --json",
-		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if unset, ok := a.cfg.RequireSecrets().(interface{ Unwrap() []error }); ok {
 				for _, secret := range unset.Unwrap() {
@@ -48,14 +47,13 @@ A secret whose ${NAME} is unset is only a warning.`,
 			for i, s := range settings {
 				rows[i] = []string{s.Key, settingText(s.Value), s.Origin}
 			}
-			fmt.Fprint(a.stdout, a.stdout.table([]string{"KEY", "VALUE", "FROM"}, rows))
+			a.stdout.table([]string{"KEY", "VALUE", "FROM"}, rows, nil)
 			a.notef("Configuration file: %s", cmp.Or(a.cfg.File(), "none"))
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&changed, "changed", false, "Leave out the keys that only have their default.")
-	a.addJSON(cmd)
-	return cmd
+	return a.share(withJSON, cmd)
 }
 
 // settingText writes a value as a variable would hold it.
@@ -77,7 +75,6 @@ func newConfigSchemaCommand(a *app) *cobra.Command {
 		Use:     "schema",
 		Short:   "Print a JSON Schema of the configuration file, for editors",
 		Example: "  sqsward config schema > sqsward.schema.json",
-		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			schema, err := configspec.Schema[config.Config]()
 			if err != nil {

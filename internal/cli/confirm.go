@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
+	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -20,7 +23,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	}
 	question = termtext.Line(question)
 	if !isTerminal(a.stdin) {
-		return usageErrorf("%s There is no terminal to confirm on: pass --yes to agree, or --dry-run to look first", question)
+		return problem.Invalidf("%s There is no terminal to confirm on: pass --yes to agree, or --dry-run to look first", question)
 	}
 	fmt.Fprintf(a.stderr, "%s [y/N] ", a.stderr.bold.Render(question))
 	answers := make(chan string, 1)
@@ -44,4 +47,22 @@ func readAnswer(r io.Reader) string {
 			return strings.ToLower(strings.TrimSpace(string(line)))
 		}
 	}
+}
+
+// askMFA reads from the terminal itself if standard input carries data, as for send.
+func (a *app) askMFA(device string) (string, error) {
+	keyboard := a.stdin
+	if !isTerminal(keyboard) {
+		if !isTerminal(a.process.Stderr) {
+			return "", awsenv.ErrNobodyToAsk
+		}
+		tty, err := os.Open("/dev/tty")
+		if err != nil {
+			return "", awsenv.ErrNobodyToAsk
+		}
+		defer func() { _ = tty.Close() }() // only read
+		keyboard = tty
+	}
+	fmt.Fprintf(a.stderr, "%s ", a.stderr.bold.Render("MFA code for "+termtext.Line(device)+":"))
+	return strings.ReplaceAll(readAnswer(keyboard), " ", ""), nil // apps show it as "123 456"
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sqsward/sqsward/internal/console"
 	"github.com/sqsward/sqsward/internal/console/example"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/textfile"
 )
 
@@ -50,7 +51,6 @@ Stopping it cancels any replay or redrive that it is running.`,
 		Example: `  sqsward console
   sqsward console --prefix orders --read-only
   sqsward console --token-file token.txt --url https://ops.example.com/sqsward`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.console(cmd.Context(), flags, console.Options{
 				Ops: a.ops, Discover: a.scope.on() || !a.ops.NamesQueues(), Prefix: a.scope.prefix, Selector: a.consoleSelector,
@@ -61,24 +61,17 @@ Stopping it cancels any replay or redrive that it is running.`,
 	cmd.Flags().BoolVar(&flags.readOnly, "read-only", false, "Refuse every change to a queue. Dead letters can still be read and downloaded.")
 	cmd.Flags().StringVar(&flags.tokenFile, "token-file", "", "Read the access token from this `file`. Required if other machines can reach the console.")
 	cmd.Flags().StringVar(&flags.url, "url", "", "The `URL` at which a proxy serves the console, with any path prefix.")
-	a.bind(cmd, "store", "store.url")
-	return a.addScope(cmd)
+	return a.share(withStore|withScope, cmd)
 }
 
 // consoleSelector also reaches the same store, where the causes and the history are.
 func (a *app) consoleSelector(ref ops.Ref) string {
-	selector := a.dlqSelector(ref)
-	for _, flag := range a.overrides {
-		if flag.Key == "store.url" && !strings.Contains(selector, " --store ") {
-			selector += " " + flagToPaste(flag.Name, a.cfg.Store.URL)
-		}
-	}
-	return selector
+	return a.dlqSelector(ref) + a.storeFlag()
 }
 
 func (a *app) demoConsole(ctx context.Context, flags consoleFlags) (err error) {
 	if a.cfg.EndpointURL != "" {
-		return usageErrorf("--console runs on the built-in emulator: leave out --endpoint-url")
+		return problem.Invalidf("--console runs on the built-in emulator: leave out --endpoint-url")
 	}
 	shop, err := example.Start(ctx, version(), a.warnf)
 	if err != nil {
@@ -130,11 +123,11 @@ func readToken(file string) (string, error) {
 	}
 	text, err := textfile.Read(file, 1024)
 	if err != nil {
-		return "", usageErrorf("--token-file: %v", err)
+		return "", problem.Invalidf("--token-file: %v", err)
 	}
 	words := strings.Fields(text)
 	if len(words) != 1 || len(words[0]) < shortestToken {
-		return "", usageErrorf("--token-file %s must hold one word of at least %d characters; openssl rand -hex 24 makes one", file, shortestToken)
+		return "", problem.Invalidf("--token-file %s must hold one word of at least %d characters; openssl rand -hex 24 makes one", file, shortestToken)
 	}
 	return words[0], nil
 }
@@ -145,10 +138,10 @@ func (f *consoleFlags) publicURL() (*url.URL, error) {
 	}
 	u, err := url.Parse(f.url)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil || u.RawQuery+u.Fragment != "" || !pathPrefix.MatchString(u.Path) {
-		return nil, usageErrorf("--url %q is not an address such as https://ops.example.com/sqsward", f.url)
+		return nil, problem.Invalidf("--url %q is not an address such as https://ops.example.com/sqsward", f.url)
 	}
 	if local := u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback(); !local && f.tokenFile == "" {
-		return nil, usageErrorf("--url %s is for other machines, so it needs a token of your own: pass --token-file", f.url)
+		return nil, problem.Invalidf("--url %s is for other machines, so it needs a token of your own: pass --token-file", f.url)
 	}
 	return u, nil
 }
@@ -170,7 +163,7 @@ func (f *consoleFlags) open() (net.Listener, error) {
 // checkListen leaves what is no address, or is only a port, to listenLocally.
 func (f *consoleFlags) checkListen() error {
 	if address, err := net.ResolveTCPAddr("tcp", f.listen); err == nil && !address.IP.IsLoopback() && f.tokenFile == "" {
-		return usageErrorf("other machines could reach --listen %s: use 127.0.0.1, or give sqsward console a --token-file", f.listen)
+		return problem.Invalidf("other machines could reach --listen %s: use 127.0.0.1, or give sqsward console a --token-file", f.listen)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/cli/demo"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 func newDemoCommand(a *app) *cobra.Command {
@@ -32,17 +33,16 @@ incident for you to clear.`,
   sqsward demo --console
   sqsward demo --endpoint-url http://127.0.0.1:4566
   sqsward demo --aws --region eu-west-1`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case a.dryRun && !onAWS:
-				return usageErrorf("--dry-run shows what --aws would make: add that, or leave it out")
+				return problem.Invalidf("--dry-run shows what --aws would make: add that, or leave it out")
 			case a.cfg.Queue != "" || a.cfg.DLQ != "":
-				return usageErrorf("the demo makes queues of its own: leave out --queue and --dlq")
+				return problem.Invalidf("the demo makes queues of its own: leave out --queue and --dlq")
 			case inConsole:
 				return a.demoConsole(cmd.Context(), flags)
 			case flags != consoleFlags{}:
-				return usageErrorf("--listen and --no-open are for --console: add that, or leave them out")
+				return problem.Invalidf("--listen and --no-open are for --console: add that, or leave them out")
 			}
 			return a.demo(cmd.Context(), onAWS)
 		},
@@ -51,9 +51,7 @@ incident for you to clear.`,
 	cmd.Flags().BoolVar(&inConsole, "console", false, "Open the web console on a running example.")
 	cmd.MarkFlagsMutuallyExclusive("aws", "console")
 	flags.addTo(cmd)
-	a.addYes(cmd)
-	a.addDryRun(cmd)
-	return withoutConfig(cmd)
+	return withoutConfig(a.share(withYes|withDryRun, cmd))
 }
 
 func (a *app) demo(ctx context.Context, onAWS bool) error {

@@ -58,8 +58,8 @@ type plannedLetter struct {
 }
 
 // printPlan is the output of a dry run.
-func (t *triage) printPlan(plan dlq.Plan, sentence string, editing bool) error {
-	if t.json {
+func (a *app) printPlan(plan dlq.Plan, sentence string, editing bool) error {
+	if a.json {
 		head := struct {
 			DryRun bool `json:"dry_run"`
 			dlq.View
@@ -67,7 +67,7 @@ func (t *triage) printPlan(plan dlq.Plan, sentence string, editing bool) error {
 			More     bool          `json:"more"`
 			Problems []dlq.Problem `json:"problems,omitempty"`
 		}{true, plan.View, plan.Count + plan.Skipped, plan.More, plan.Problems}
-		return printJSONList(t.app, head, "messages", func(yield func(plannedLetter, error) bool) {
+		return printJSONList(a, head, "messages", func(yield func(plannedLetter, error) bool) {
 			plan.Letters(func(p dlq.Outgoing, err error) bool {
 				planned := plannedLetter{ID: p.ID, Cause: p.Cause, To: p.To.Name, After: p.Edited}
 				if p.Edited != "" {
@@ -84,16 +84,16 @@ func (t *triage) printPlan(plan dlq.Plan, sentence string, editing bool) error {
 		heading := termtext.Line(p.ID + "  " + p.Cause)
 		if p.Edited != "" {
 			before, after := changedPart(p.Body, p.Edited)
-			heading += "\n" + t.stdout.bad.Render("- "+termtext.Line(before)) + "\n" + t.stdout.good.Render("+ "+termtext.Line(after))
+			heading += "\n" + a.stdout.bad.Render("- "+termtext.Line(before)) + "\n" + a.stdout.good.Render("+ "+termtext.Line(after))
 		} else if editing {
 			heading += "  (not changed by the edit)"
 		}
-		if _, err := fmt.Fprintln(t.stdout, heading); err != nil {
+		if _, err := fmt.Fprintln(a.stdout, heading); err != nil {
 			return err
 		}
 	}
 	if plan.Count > 0 {
-		t.sayf("%s. Nothing was changed.", sentence)
+		a.sayf("%s. Nothing was changed.", sentence)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 func newDLQExportCommand(a *app) *cobra.Command {
@@ -28,27 +29,30 @@ JSON Lines keep every byte, and dlq import reads them. CSV is for spreadsheets o
 	cmd.Flags().StringVar(&to.File, "file", "", "Write to this `file` or s3://BUCKET/KEY. By default, standard output.")
 	cmd.Flags().BoolVar(&to.Overwrite, "overwrite", false, "Replace the file if it exists.")
 	format := cmd.Flags().String("format", "", "One of: jsonl, csv. By default csv for a file named .csv, else jsonl.")
-	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.export(ctx, to, strings.ToLower(*format)) })
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.export(cmd.Context(), to, strings.ToLower(*format))
+	}
+	return a.share(readsLetters, cmd)
 }
 
-func (t *triage) export(ctx context.Context, to ops.Output, format string) error {
+func (a *app) export(ctx context.Context, to ops.Output, format string) error {
 	asCSV := format == "csv" || (format == "" && strings.EqualFold(path.Ext(to.File), ".csv"))
 	switch {
 	case format != "" && format != "csv" && format != "jsonl":
-		return usageErrorf("--format takes jsonl or csv, not %q", format)
-	case asCSV && t.json && to.IsStream():
-		return usageErrorf("CSV and --json cannot both go to standard output; name a --file")
+		return problem.Invalidf("--format takes jsonl or csv, not %q", format)
+	case asCSV && a.json && to.IsStream():
+		return problem.Invalidf("CSV and --json cannot both go to standard output; name a --file")
 	}
-	result, err := t.ops.Export(ctx, ops.ExportRequest{Reading: t.reading, Output: to, CSV: asCSV}, t.hooks(), t.stdout)
+	result, err := a.ops.Export(ctx, ops.ExportRequest{Reading: a.reading, Output: to, CSV: asCSV}, a.scanHooks(), a.stdout)
 	switch {
 	case err != nil:
 		return err
 	case to.IsStream():
-		t.notef("Exported %s from %s.", deadLetters(result.Exported), result.DLQ)
-	case t.json:
-		err = t.printJSON(result)
+		a.notef("Exported %s from %s.", deadLetters(result.Exported), result.DLQ)
+	case a.json:
+		err = a.printJSON(result)
 	default:
-		t.sayf("Exported %s from %s to %s.", deadLetters(result.Exported), result.DLQ, to.File)
+		a.sayf("Exported %s from %s to %s.", deadLetters(result.Exported), result.DLQ, to.File)
 	}
 	return errors.Join(err, ops.LeftUndone(result.View, dlq.Outcome{}, "exported"))
 }

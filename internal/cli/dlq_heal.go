@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
@@ -30,52 +31,36 @@ sends a cancelled job. Exit code 3 means that letters are left.`,
 		Example: `  sqsward dlq heal --queue jobs --dry-run
   sqsward dlq heal --queue jobs --yes
   sqsward dlq heal --queue jobs --yes --archive s3://acme-archive/jobs`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch err := refuseEmptyFlags(cmd); {
-			case err != nil:
-				return err
+			switch {
 			case r.Rate < 1 || r.Rate > redrive.RateLimit:
-				return usageErrorf("--rate is %d: use 1 to %d", r.Rate, redrive.RateLimit)
+				return problem.Invalidf("--rate is %d: use 1 to %d", r.Rate, redrive.RateLimit)
 			case r.Settle < time.Second || r.Settle > 36*time.Hour:
-				return usageErrorf("--settle is %s: use 1s to 36h", termtext.Duration(r.Settle))
+				return problem.Invalidf("--settle is %s: use 1s to 36h", termtext.Duration(r.Settle))
 			}
-			r.Whole, r.DryRun = namesOnlyTheDLQ(cmd), a.dryRun
+			r.Whole, r.DryRun, r.Reason = a.namesOnlyTheDLQ(), a.dryRun, a.reason
 			return a.heal(cmd.Context(), r)
 		},
 	}
 	cmd.Flags().IntVar(&r.Rate, "rate", 10, "Send `N` messages a second, from 1 to 500.")
 	cmd.Flags().StringVar(&r.Archive, "archive", "", "Also export the letters that will expire within two days, each once, to this `file` or s3://BUCKET/PREFIX.")
 	durationFlag(cmd, &r.Settle, "settle", time.Minute, "How long a canary that is being retried may take to recover.")
-	addReason(cmd, &r.Reason)
-	a.bind(cmd, "store", "store.url")
-	a.addYes(cmd)
-	a.addDryRun(cmd)
-	a.addJSON(cmd)
-	return cmd
+	return a.share(withJSON|withStore|changesLetters|noEmptyFlags, cmd)
 }
 
 func (a *app) heal(ctx context.Context, r ops.HealRequest) error {
-	view, listen := a.newRedriveView(), func(redrive.Event) {}
-	if !a.json {
-		listen = view.post
-	}
+	view := &redriveView{app: a, silent: a.json}
 	ctx, restore := a.surviveHangUp(ctx)
 	defer restore()
 	var result ops.Healed
 	_, err := view.follow(ctx, func(ctx context.Context) (_ redrive.Result, err error) {
-		result, err = a.ops.Heal(ctx, r, a.hooks(), a.printHealPlan, listen)
+		result, err = a.ops.Heal(ctx, r, a.hooks(), a.printHealPlan, view.post)
 		return redrive.Result{}, err
 	})
-	view.bar.finish()
 	if err != nil && result.Sent+result.Archived == 0 {
 		return err
 	}
-	if a.json {
-		err = errors.Join(err, a.printJSON(result))
-	} else {
-		a.printHealed(result)
-	}
+	err = errors.Join(err, a.print(result, func() { a.printHealed(result) }))
 	return cmp.Or(err, result.Trouble())
 }
 
@@ -91,24 +76,23 @@ func (a *app) printHealPlan(plan ops.Healed) {
 		}
 		rows = append(rows, []string{g.Source, g.Key, termtext.Truncate(g.Error, groupWidth), termtext.Count(g.Letters), strings.Join(g.FailedUnder, ", "), action})
 	}
-	fmt.Fprint(a.stdout, a.stdout.table([]string{"QUEUE", "KEY", "GROUP", "LETTERS", "FAILED UNDER", "PLAN"}, rows))
+	a.stdout.table([]string{"QUEUE", "KEY", "GROUP", "LETTERS", "FAILED UNDER", "PLAN"}, rows, nil)
 }
 
 func (a *app) printHealed(result ops.Healed) {
-	say := func(format string, args ...any) { fmt.Fprintln(a.stdout, termtext.Line(fmt.Sprintf(format, args...))) }
 	switch moved := result.Redrive; {
 	case moved != nil:
 		a.printGroups(moved.Groups, ops.Ref{DLQ: result.DLQ})
-		say("Sent %s back; %s succeeded. Verdict: %s, because %s.", deadLetters(result.Sent), termtext.Count(moved.Succeeded), moved.Verdict, moved.Reason)
+		a.sayf("Sent %s back; %s succeeded. Verdict: %s, because %s.", deadLetters(result.Sent), termtext.Count(moved.Succeeded), moved.Verdict, moved.Reason)
 	case result.Why != "":
-		say("Nothing was sent, because %s.", result.Why)
+		a.sayf("Nothing was sent, because %s.", result.Why)
 	default:
-		say("Would send a canary of up to %d of each group to try, and the rest of each group whose canary succeeds.", ops.HealCanary)
+		a.sayf("Would send a canary of up to %d of each group to try, and the rest of each group whose canary succeeds.", ops.HealCanary)
 	}
 	switch {
 	case result.Archived > 0 && result.DryRun:
-		say("Would archive %s that will expire within two days.", deadLetters(result.Archived))
+		a.sayf("Would archive %s that will expire within two days.", deadLetters(result.Archived))
 	case result.Archived > 0:
-		say("Archived %s that will expire within two days, in %s.", deadLetters(result.Archived), result.Archive)
+		a.sayf("Archived %s that will expire within two days, in %s.", deadLetters(result.Archived), result.Archive)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/dlq/sink"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -33,55 +34,46 @@ however often its file is imported.`,
 	onlyOnce(cmd, "file", "import one file at a time")
 	cmd.Flags().BoolVar(&r.SkipDamaged, "skip-damaged", false, "Import the rest of a file that has damaged lines.")
 	cmd.Flags().BoolVar(&r.Again, "again", false, "Also send the messages that were imported into that queue before.")
-	addReason(cmd, &r.Reason)
-	a.addYes(cmd)
-	a.addDryRun(cmd)
-	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.importFrom(ctx, *file, r) })
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.importFrom(cmd.Context(), *file, r) }
+	return a.share(readsLetters&^withChained|changesLetters, cmd)
 }
 
-func (t *triage) importFrom(ctx context.Context, path string, r ops.ImportRequest) error {
-	r.Selection, r.DryRun, r.Name = t.reading.Selection, t.dryRun, "standard input"
-	input := t.stdin
+func (a *app) importFrom(ctx context.Context, path string, r ops.ImportRequest) error {
+	r.Selection, r.DryRun, r.Reason, r.Name = a.reading.Selection, a.dryRun, a.reason, "standard input"
+	input := a.stdin
 	switch {
 	case sink.IsS3(path):
-		return usageErrorf("--file must be on this machine; download it, or leave out --file and pipe it in from aws s3 cp")
+		return problem.Invalidf("--file must be on this machine; download it, or leave out --file and pipe it in from aws s3 cp")
 	case path != "" && path != "-":
 		file, err := os.Open(path)
 		if err != nil {
-			return usageError(err)
+			return problem.Invalid(err)
 		}
 		defer func() { _ = file.Close() }() // only read
 		r.Name, input = path, file
-	case isTerminal(t.stdin):
-		return usageErrorf("name a file with --file, or pipe one in")
+	case isTerminal(a.stdin):
+		return problem.Invalidf("name a file with --file, or pipe one in")
 	}
-	hooks := t.hooks()
-	if !isTerminal(t.stdin) { // an import deletes nothing, so a script needs no --yes
+	hooks := a.scanHooks()
+	if !isTerminal(a.stdin) { // an import deletes nothing, so a script needs no --yes
 		hooks.Confirm = nil
 	}
-	result, err := t.ops.Import(ctx, r, hooks, input)
-	t.endProgress()
-	t.warnOfDuplicates(result.Outcome)
+	result, err := a.ops.Import(ctx, r, hooks, input)
+	a.warnOfDuplicates(result.Outcome)
 	if result.Before > 0 {
-		t.notef("Left out %s that had been imported into %s before; --again sends those too.", termtext.Plural(result.Before, "message"), result.To)
+		a.notef("Left out %s that had been imported into %s before; --again sends those too.", termtext.Plural(result.Before, "message"), result.To)
 	}
 	if err != nil && result.Done == 0 {
 		return err
 	}
 	sentence := fmt.Sprintf("Would send %s to %s. Nothing was changed.", termtext.Plural(result.Selected, "message"), result.To)
-	if !t.dryRun {
+	if !a.dryRun {
 		sentence = fmt.Sprintf("Sent %s to %s.", termtext.Plural(result.Done, "message"), result.To)
-		t.warnProblems(result.Problems, result.Left())
-		if err != nil {
-			err = interruption(err)
-		}
+		a.warnProblems(result.Problems, result.Left())
+		err = interruption(err)
 		if result.Left() > 0 {
-			err = errors.Join(err, troubleErrorf("%s were not sent; import the file again to send only those", termtext.Plural(result.Left(), "message")))
+			err = errors.Join(err, problem.Troublef("%s were not sent; import the file again to send only those", termtext.Plural(result.Left(), "message")))
 		}
 	}
-	if t.json {
-		return errors.Join(t.printJSON(result), err)
-	}
-	t.sayf("%s", sentence)
-	return err
+	return errors.Join(a.print(result, func() { a.sayf("%s", sentence) }), err)
 }

@@ -17,35 +17,36 @@ import (
 )
 
 func newDLQListCommand(a *app) *cobra.Command {
-	return a.triageCommand(&cobra.Command{
+	return a.share(readsLetters, &cobra.Command{
 		Use:   "list",
 		Short: "List dead letters, oldest first",
 		Example: `  sqsward dlq list --queue jobs --cause http-422
   sqsward dlq list --queue jobs --where '.customer == 42' --json`,
-	}, func(ctx context.Context, t *triage) error { return t.list(ctx) })
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.list(cmd.Context()) },
+	})
 }
 
 // list prints only once the messages are released, so that a pager holds none.
-func (t *triage) list(ctx context.Context) (err error) {
+func (a *app) list(ctx context.Context) (err error) {
 	var letters dlq.Spool[ops.Listed]
 	defer func() { err = errors.Join(err, letters.Close()) }()
 	idWidth, causeWidth := len("ID"), len("CAUSE")
-	views, err := t.ops.List(ctx, t.reading, t.hooks(), func(l ops.Listed) error {
+	views, err := a.ops.List(ctx, a.reading, a.scanHooks(), func(l ops.Listed) error {
 		idWidth, causeWidth = max(idWidth, len(l.ID)), max(causeWidth, utf8.RuneCountInString(listedCause(l)))
 		return letters.Add(l, l.FailedAt())
 	})
 	switch {
 	case len(views) == 0 || ctx.Err() != nil:
 		return err
-	case t.json:
-		return errors.Join(err, printJSONList(t.app, map[string]any{"queues": views}, "messages", letters.All()))
+	case a.json:
+		return errors.Join(err, printJSONList(a, map[string]any{"queues": views}, "messages", letters.All()))
 	case letters.Len() == 0:
-		t.noteNoMatch(views...)
+		a.noteNoMatch(views...)
 	default:
-		err = errors.Join(err, t.printLetters(letters.All(), views, idWidth, causeWidth))
+		err = errors.Join(err, a.printLetters(letters.All(), views, idWidth, causeWidth))
 	}
 	for _, view := range views {
-		t.printLimits(view)
+		a.printLimits(view)
 	}
 	return err
 }
@@ -58,7 +59,7 @@ func listedCause(l ops.Listed) string {
 }
 
 // printLetters lays out each row by itself, as there may be very many.
-func (t *triage) printLetters(letters iter.Seq2[ops.Listed, error], views []dlq.View, idWidth, causeWidth int) error {
+func (a *app) printLetters(letters iter.Seq2[ops.Listed, error], views []dlq.View, idWidth, causeWidth int) error {
 	queueWidth := len("DLQ")
 	for _, view := range views {
 		queueWidth = max(queueWidth, len(view.DLQ))
@@ -72,13 +73,13 @@ func (t *triage) printLetters(letters iter.Seq2[ops.Listed, error], views []dlq.
 	}
 	header := columns("DLQ", "ID", "FAILED (UTC)", "CAUSE")
 	bodyWidth := 80
-	if width := t.stdout.width(); width > 0 {
+	if width := a.stdout.width(); width > 0 {
 		bodyWidth = max(width-len(header), 20)
 	}
-	fmt.Fprintln(t.stdout, t.stdout.bold.Render(header+"BODY"))
+	fmt.Fprintln(a.stdout, a.stdout.bold.Render(header+"BODY"))
 	for l, err := range letters {
 		if err == nil {
-			_, err = fmt.Fprintln(t.stdout, columns(l.DLQ, termtext.Line(l.ID), l.FailedAt().Format(time.DateTime), listedCause(l))+preview(l.Body, bodyWidth))
+			_, err = fmt.Fprintln(a.stdout, columns(l.DLQ, termtext.Line(l.ID), l.FailedAt().Format(time.DateTime), listedCause(l))+preview(l.Body, bodyWidth))
 		}
 		if err != nil {
 			return err
@@ -87,12 +88,12 @@ func (t *triage) printLetters(letters iter.Seq2[ops.Listed, error], views []dlq.
 	return nil
 }
 
-func (t *triage) noteNoMatch(views ...dlq.View) {
+func (a *app) noteNoMatch(views ...dlq.View) {
 	for _, view := range views {
 		if view.Read == 0 {
-			t.notef("No dead letters were found in %s.", view.DLQ)
+			a.notef("No dead letters were found in %s.", view.DLQ)
 		} else {
-			t.notef("Nothing matches among the %s read from %s.", deadLetters(view.Read), view.DLQ)
+			a.notef("Nothing matches among the %s read from %s.", deadLetters(view.Read), view.DLQ)
 		}
 	}
 }

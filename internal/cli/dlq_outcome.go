@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,11 +12,6 @@ import (
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
-
-// sayf prints a sentence of a command's result.
-func (t *triage) sayf(format string, args ...any) {
-	fmt.Fprintln(t.stdout, termtext.Line(fmt.Sprintf(format, args...)))
-}
 
 // breakdown counts the letters of a plan by what name makes of each.
 func breakdown(plan dlq.Plan, name func(dlq.Outgoing) string) (map[string]int, error) {
@@ -56,71 +50,63 @@ func planSubject(plan dlq.Plan) string {
 	return deadLetters(plan.Count)
 }
 
-func (t *triage) warnProblems(problems []dlq.Problem, total int) {
+func (a *app) warnProblems(problems []dlq.Problem, total int) {
 	for _, p := range problems {
 		if p.Err != nil {
-			p.Reason = problem.Reword(p.Err, t.word).Error()
+			p.Reason = problem.Reword(p.Err, a.word).Error()
 		}
-		t.warnf("%s", termtext.Line(cmp.Or(p.ID, "a message")+": "+p.Reason))
+		a.warnf("%s", termtext.Line(cmp.Or(p.ID, "a message")+": "+p.Reason))
 	}
 	if total > len(problems) && len(problems) > 0 {
-		t.warnf("and %s more", termtext.Count(total-len(problems)))
+		a.warnf("and %s more", termtext.Count(total-len(problems)))
 	}
 }
 
-func (t *triage) warnOfDuplicates(outcome dlq.Outcome) {
+func (a *app) warnOfDuplicates(outcome dlq.Outcome) {
 	if outcome.MaybeDuplicated > 0 {
-		t.endProgress()
-		t.warnf("%s may have been sent twice, because responses from AWS were lost", termtext.Plural(outcome.MaybeDuplicated, "message"))
+		a.warnf("%s may have been sent twice, because responses from AWS were lost", termtext.Plural(outcome.MaybeDuplicated, "message"))
 	}
 }
 
 // warnOfView leaves out what the command's error will say.
-func (t *triage) warnOfView(view dlq.View) {
+func (a *app) warnOfView(view dlq.View) {
 	for _, warning := range view.Cautions() {
-		t.warnf("%s", termtext.Line(warning))
+		a.warnf("%s", termtext.Line(warning))
 	}
 }
 
 // conclude warns of what a replay or a discard left undone, and gives its error.
-func (t *triage) conclude(view dlq.View, outcome dlq.Outcome, verb string, err error) error {
-	t.warnOfView(view)
-	t.warnProblems(outcome.Problems, outcome.Selected-outcome.Done)
+func (a *app) conclude(view dlq.View, outcome dlq.Outcome, verb string, err error) error {
+	a.warnOfView(view)
+	a.warnProblems(outcome.Problems, outcome.Selected-outcome.Done)
 	if err != nil { // what was not seen is down to the error
 		view.Partial, view.Unmatched = false, nil
 	}
 	undone := ops.LeftUndone(view, outcome, verb)
 	switch {
 	case err != nil && outcome.Done > 0:
-		return troubleErrorf("%w", errors.Join(interruption(err), undone))
+		return problem.Troublef("%w", errors.Join(interruption(err), undone))
 	case err != nil && outcome.Undeleted > 0:
 		return fmt.Errorf("%w\n%s", err, undone.Error())
 	case err != nil:
 		return err
 	case outcome.Selected == 0:
-		t.noteNoMatch(view)
+		a.noteNoMatch(view)
 	}
 	return undone
 }
 
-func interruption(err error) error {
-	if err.Error() == context.Canceled.Error() {
-		return errors.New("interrupted")
-	}
-	return err
-}
-
 // endDryRun tells what the real run would leave undone, with its exit code.
-func (t *triage) endDryRun(view dlq.View, plan dlq.Plan, verb string) error {
-	t.warnOfView(view)
-	t.warnProblems(plan.Problems, plan.Skipped)
+func (a *app) endDryRun(view dlq.View, plan dlq.Plan, verb string) error {
+	a.warnOfView(view)
+	a.warnProblems(plan.Problems, plan.Skipped)
 	switch {
 	case plan.Skipped > 0:
-		return troubleErrorf("%s could not be %s", deadLetters(plan.Skipped), verb)
+		return problem.Troublef("%s could not be %s", deadLetters(plan.Skipped), verb)
 	case plan.Count == 0:
-		t.noteNoMatch(view)
+		a.noteNoMatch(view)
 	case plan.More:
-		t.notef("Only the dead letters that can be read now were checked: %s.", ops.WhyPartial(view))
+		a.notef("Only the dead letters that can be read now were checked: %s.", ops.WhyPartial(view))
 		return nil
 	}
 	return ops.LeftUndone(view, dlq.Outcome{}, verb)

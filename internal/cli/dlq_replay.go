@@ -12,6 +12,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/evidence"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -19,7 +20,6 @@ import (
 type replayFlags struct {
 	ops.ReplayRequest
 	editCommand string
-	tolerance   percentage
 }
 
 func addSendingFlags(cmd *cobra.Command, s *ops.Sending, defaultQueue string, defaultRate float64) {
@@ -52,51 +52,46 @@ means that some were left behind, or failed again.`,
 	cmd.MarkFlagsMutuallyExclusive("edit", "edit-command")
 	durationFlag(cmd, &flags.Settle, "settle", ops.DefaultSettle(0), "Watch this long afterwards for messages that fail again. With --canary the default is 1m.")
 	cmd.Flags().IntVar(&flags.Canary, "canary", 0, "Send `N` of each group first, and its others only if those succeed.")
-	flags.tolerance = 10
-	cmd.Flags().Var(&flags.tolerance, "tolerance", "Percentage of each group that may fail again before the rest of it is left.")
+	toleranceFlag(cmd, &flags.Tolerance)
 	cmd.Flags().StringVar(&flags.Archive, "archive", "", "Append the originals of what is edited or goes to a function to this `file`. By default a new one in the state directory.")
 	cmd.Flags().StringVar(&flags.Workflows, "workflows", "", "What an edit does to a half-finished workflow: restart undoes it and starts afresh; resume goes on from its saved state.")
-	addReason(cmd, &flags.Reason)
-	a.addYes(cmd)
-	a.addDryRun(cmd)
-	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.replay(ctx, flags) })
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.replay(cmd.Context(), flags) }
+	return a.share(readsLetters|changesLetters, cmd)
 }
 
-func (t *triage) replay(ctx context.Context, flags replayFlags) (err error) {
+func (a *app) replay(ctx context.Context, flags replayFlags) (err error) {
 	var editor ops.Editor
 	if flags.editCommand != "" {
-		if editor, err = commandEditor(flags.editCommand, t.process.Env); err != nil {
-			return usageError(err)
+		if editor, err = commandEditor(flags.editCommand, a.process.Env); err != nil {
+			return problem.Invalid(err)
 		}
 	}
-	if flags.Archive != "" && (isFileOf(t.process.Stdout, flags.Archive) || isFileOf(t.process.Stderr, flags.Archive)) {
-		return usageErrorf("this command's output is redirected to %s, and would overwrite the archive; name another file", flags.Archive)
+	if err := a.checkArchive(flags.Archive); err != nil {
+		return err
 	}
-	if flags.Canary > 0 && !t.cmd.Flags().Changed("settle") {
+	if flags.Canary > 0 && !a.cmd.Flags().Changed("settle") {
 		flags.Settle = ops.DefaultSettle(flags.Canary)
 	}
-	flags.Tolerance, flags.EditNote = flags.tolerance.share(), flags.editCommand
 	var plan dlq.Plan
-	hooks := t.hooks()
+	hooks := a.scanHooks()
 	hooks.Review = func(p ops.Plan) error {
 		plan = p.Plan
-		return t.reviewReplay(ctx, plan, flags.Edit != "" || editor != nil, flags.Canary)
+		return a.reviewReplay(ctx, plan, flags.Edit != "" || editor != nil, flags.Canary)
 	}
-	flags.Reading, flags.DryRun = t.reading, t.dryRun
-	result, err := t.ops.Replay(ctx, flags.ReplayRequest, hooks, editor)
-	t.warnOfDuplicates(result.Outcome)
+	flags.Reading, flags.DryRun, flags.Reason, flags.EditNote = a.reading, a.dryRun, a.reason, flags.editCommand
+	result, err := a.ops.Replay(ctx, flags.ReplayRequest, hooks, editor)
+	a.warnOfDuplicates(result.Outcome)
 	switch {
 	case err != nil && len(result.Copies) == 0:
 		return err
-	case t.dryRun:
-		return t.endDryRun(result.View, plan, "replayed")
+	case a.dryRun:
+		return a.endDryRun(result.View, plan, "replayed")
 	}
-	return errors.Join(t.printReplayed(result), stopped(result), t.conclude(result.View, result.Outcome, "replayed", err), failedAgain(result))
+	return errors.Join(a.printReplayed(result), stopped(result), a.conclude(result.View, result.Outcome, "replayed", err), failedAgain(result))
 }
 
-func (t *triage) reviewReplay(ctx context.Context, plan dlq.Plan, editing bool, canary int) error {
-	t.endProgress()
-	if !t.dryRun && (t.yes || plan.Count == 0) {
+func (a *app) reviewReplay(ctx context.Context, plan dlq.Plan, editing bool, canary int) error {
+	if !a.dryRun && (a.yes || plan.Count == 0) {
 		return nil
 	}
 	edited := 0
@@ -116,32 +111,32 @@ func (t *triage) reviewReplay(ctx context.Context, plan dlq.Plan, editing bool, 
 	if canary > 0 && canary < plan.Count {
 		what += fmt.Sprintf(", with a canary of %s from each group", termtext.Count(canary))
 	}
-	if t.dryRun {
-		return t.printPlan(plan, "Would replay "+what, editing)
+	if a.dryRun {
+		return a.printPlan(plan, "Would replay "+what, editing)
 	}
-	t.warnProblems(plan.Problems, plan.Skipped)
-	return t.confirm(ctx, "Replay "+what+"?")
+	a.warnProblems(plan.Problems, plan.Skipped)
+	return a.confirm(ctx, "Replay "+what+"?")
 }
 
-func (t *triage) printReplayed(result ops.Replayed) error {
-	if t.json {
-		return t.printJSON(result)
+func (a *app) printReplayed(result ops.Replayed) error {
+	if a.json {
+		return a.printJSON(result)
 	}
 	if len(result.Copies) > 0 {
-		t.sayf("Replayed %s from %s to %s.", deadLetters(len(result.Copies)), result.DLQ, describeCounts(result.Destinations))
+		a.sayf("Replayed %s from %s to %s.", deadLetters(len(result.Copies)), result.DLQ, describeCounts(result.Destinations))
 	}
 	if result.Archive != "" {
-		t.sayf("The originals are in %s.", result.Archive)
+		a.sayf("The originals are in %s.", result.Archive)
 	}
-	t.printOutcomes(result)
+	a.printOutcomes(result)
 	if result.Stopped != "" || len(result.FailedAgain) > 0 {
-		t.printGroups(result.Groups, ops.Ref{DLQ: result.DLQ})
+		a.printGroups(result.Groups, ops.Ref{DLQ: result.DLQ})
 	}
 	return nil
 }
 
 // printOutcomes lists the first copies that are not known to have succeeded.
-func (t *triage) printOutcomes(result ops.Replayed) {
+func (a *app) printOutcomes(result ops.Replayed) {
 	const most = 20
 	if result.Outcomes[dlq.Unknown] == len(result.Messages) {
 		return
@@ -150,7 +145,7 @@ func (t *triage) printOutcomes(result ops.Replayed) {
 	for _, outcome := range slices.Sorted(maps.Keys(result.Outcomes)) {
 		counts = append(counts, termtext.Count(result.Outcomes[outcome])+" "+outcome)
 	}
-	t.sayf("Outcomes so far: %s.", strings.Join(counts, ", "))
+	a.sayf("Outcomes so far: %s.", strings.Join(counts, ", "))
 	var rows [][]string
 	for _, c := range result.Messages {
 		if len(rows) < most && (c.Outcome != string(evidence.Succeeded) || len(result.Messages) <= most) {
@@ -158,10 +153,10 @@ func (t *triage) printOutcomes(result ops.Replayed) {
 		}
 	}
 	if len(rows) > 0 {
-		fmt.Fprint(t.stdout, t.stdout.table([]string{"DEAD LETTER", "COPY", "OUTCOME", "CAUSE"}, rows))
+		a.stdout.table([]string{"DEAD LETTER", "COPY", "OUTCOME", "CAUSE"}, rows, nil)
 	}
 	if len(rows) < len(result.Messages) && result.HistoryID != "" {
-		t.notef("For the outcome of any other message, run sqsward history ID%s", t.storeFlags())
+		a.notef("For the outcome of any other message, run sqsward history ID%s", a.storeFlags())
 	}
 }
 
@@ -169,7 +164,7 @@ func stopped(result ops.Replayed) error {
 	if result.Stopped == "" {
 		return nil
 	}
-	return troubleErrorf("the replay was stopped automatically, because %s", result.Stopped)
+	return problem.Troublef("the replay was stopped automatically, because %s", result.Stopped)
 }
 
 func failedAgain(result ops.Replayed) error {
@@ -180,6 +175,6 @@ func failedAgain(result ops.Replayed) error {
 	if failed == 0 {
 		return nil
 	}
-	return troubleErrorf("%s came back to %s so far; %s of the %s replayed failed again, with %s", termtext.Count(result.CameBack), result.DLQ,
+	return problem.Troublef("%s came back to %s so far; %s of the %s replayed failed again, with %s", termtext.Count(result.CameBack), result.DLQ,
 		termtext.Count(failed), termtext.Count(len(result.Copies)), describeCounts(result.FailedAgain))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 func newDLQReportCommand(a *app) *cobra.Command {
@@ -19,32 +20,32 @@ func newDLQReportCommand(a *app) *cobra.Command {
   sqsward dlq report --all
   sqsward dlq report --since 7d --no-bodies --file review.html`,
 	}
-	var to ops.Output
-	cmd.Flags().StringVar(&to.File, "file", "dead-letters.html", "Write to this `file` or s3://BUCKET/KEY; - is standard output.")
-	cmd.Flags().BoolVar(&to.Overwrite, "overwrite", false, "Replace the file even if its name does not end in .html.")
-	noBodies := cmd.Flags().Bool("no-bodies", false, "Leave out message bodies, and the error text that can quote them.")
-	cmd.Flags().Bool("no-errors", false, "Leave out the handlers' error text.")
-	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error {
-		to.Overwrite = to.Overwrite || strings.EqualFold(path.Ext(to.File), ".html")
-		return t.writeReport(ctx, to, *noBodies)
-	})
+	var r ops.ReportRequest
+	cmd.Flags().StringVar(&r.Output.File, "file", "dead-letters.html", "Write to this `file` or s3://BUCKET/KEY; - is standard output.")
+	cmd.Flags().BoolVar(&r.Output.Overwrite, "overwrite", false, "Replace the file even if its name does not end in .html.")
+	cmd.Flags().BoolVar(&r.HideBodies, "no-bodies", false, "Leave out message bodies, and the error text that can quote them.")
+	cmd.Flags().BoolVar(&r.HideErrors, "no-errors", false, "Leave out the handlers' error text.")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.writeReport(cmd.Context(), r) }
+	return a.share(readsLetters|withScope, cmd)
 }
 
-func (t *triage) writeReport(ctx context.Context, to ops.Output, hideBodies bool) error {
-	if t.json && to.IsStream() {
-		return usageErrorf("the page and --json cannot both go to standard output; name a --file")
+func (a *app) writeReport(ctx context.Context, r ops.ReportRequest) error {
+	r.Output.Overwrite = r.Output.Overwrite || strings.EqualFold(path.Ext(r.Output.File), ".html")
+	r.Reading, r.Described = a.reading, a.selectionText()
+	to := r.Output
+	if a.json && to.IsStream() {
+		return problem.Invalidf("the page and --json cannot both go to standard output; name a --file")
 	}
-	hideErrors, _ := t.cmd.Flags().GetBool("no-errors")
-	result, err := t.ops.Report(ctx, ops.ReportRequest{Reading: t.reading, Output: to, Described: t.selectionText(), HideBodies: hideBodies, HideErrors: hideErrors}, t.hooks(), t.stdout)
+	result, err := a.ops.Report(ctx, r, a.scanHooks(), a.stdout)
 	if !result.Written || to.IsStream() {
 		return err
 	}
-	if t.json {
-		return errors.Join(err, t.printJSON(result))
+	if a.json {
+		return errors.Join(err, a.printJSON(result))
 	}
-	t.sayf("Wrote a report of %s to %s.", deadLetters(result.Total), to.File)
+	a.sayf("Wrote a report of %s to %s.", deadLetters(result.Total), to.File)
 	for _, view := range result.Queues {
-		t.printLimits(view)
+		a.printLimits(view)
 	}
 	return err
 }

@@ -1,17 +1,15 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/human"
 )
 
@@ -35,69 +33,24 @@ func addSelectionFlags(cmd *cobra.Command, s *ops.Selection) {
 
 // momentFlag declares a flag that takes a time, or how long ago that was.
 func momentFlag(cmd *cobra.Command, target *time.Time, name, help string) {
-	cmd.Flags().Var(&momentValue{target: target}, name, help)
-}
-
-type momentValue struct {
-	target *time.Time
-	typed  string
-}
-
-func (m *momentValue) Set(text string) error {
-	at, isTime := human.ParseTime(text)
-	if !isTime {
-		ago, err := human.ParseDuration(text)
-		if err != nil {
-			return fmt.Errorf("it is not a time such as 2027-01-15T08:00Z, and as a duration it %w", err) // pflag has quoted the text
+	parsedFlag(cmd, name, "time", "", help, func(text string) error {
+		at, isTime := human.ParseTime(text)
+		if !isTime {
+			ago, err := human.ParseDuration(text)
+			if err != nil {
+				return fmt.Errorf("it is not a time such as 2027-01-15T08:00Z, and as a duration it %w", err) // pflag has quoted the text
+			}
+			at = time.Now().Add(-ago)
 		}
-		at = time.Now().Add(-ago)
-	}
-	*m.target, m.typed = at, text
-	return nil
-}
-
-func (m *momentValue) String() string { return m.typed }
-func (*momentValue) Type() string     { return "time" }
-
-// onlyOnce refuses a second use of a flag, which would silently undo the first.
-func onlyOnce(cmd *cobra.Command, name, advice string) {
-	flag := cmd.Flags().Lookup(name)
-	flag.Value = singleValue{flag.Value, flag, advice}
-}
-
-type singleValue struct {
-	pflag.Value
-	flag   *pflag.Flag
-	advice string
-}
-
-func (v singleValue) Set(text string) error {
-	if v.flag.Changed {
-		return errors.New("the flag can be given only once; " + v.advice)
-	}
-	return v.Value.Set(text)
-}
-
-// refuseEmptyFlags keeps an unset shell variable from passing for a flag that
-// was left out, and so selecting every message or reading another input.
-func refuseEmptyFlags(cmd *cobra.Command) (err error) {
-	local := cmd.LocalNonPersistentFlags()
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		if local.Lookup(flag.Name) != nil && slices.ContainsFunc(values, func(v string) bool { return strings.Trim(v, " \t\r\n,") == "" }) {
-			err = usageErrorf("--%s is empty; give it a value, or leave it out", flag.Name)
-		}
+		*target = at
+		return nil
 	})
-	return err
 }
 
 // tidySelection takes the values of flags as people paste them.
 func tidySelection(cmd *cobra.Command, s *ops.Selection) error {
 	if cmd.Flags().Changed("limit") && s.Limit < 1 {
-		return usageErrorf("--limit must be 1 or more")
+		return problem.Invalidf("--limit must be 1 or more")
 	}
 	for _, names := range [][]string{s.Causes, s.Errors} {
 		for i, name := range names {
@@ -112,15 +65,11 @@ func tidySelection(cmd *cobra.Command, s *ops.Selection) error {
 }
 
 // selectionText is the selection as it was typed; empty if there is none.
-func (t *triage) selectionText() string {
+func (a *app) selectionText() string {
 	var words []string
 	for _, name := range selectionFlagNames {
-		if flag := t.cmd.Flags().Lookup(name); flag.Changed {
-			value := flag.Value.String()
-			if list, ok := flag.Value.(pflag.SliceValue); ok {
-				value = strings.Join(list.GetSlice(), ", ")
-			}
-			words = append(words, "--"+name, value)
+		if flag := a.cmd.Flags().Lookup(name); flag.Changed {
+			words = append(words, "--"+name, strings.Join(valuesOf(flag), ", "))
 		}
 	}
 	return strings.Join(words, " ")

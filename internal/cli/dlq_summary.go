@@ -29,64 +29,67 @@ func newDLQSummaryCommand(a *app) *cobra.Command {
   sqsward dlq summary --dlq orders-dlq --by .customer.country`,
 	}
 	by := cmd.Flags().String("by", "cause", "Group by cause, error, release (of the handler), step (of a workflow), source (queue), or a jq expression such as .tenant.")
-	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.summarise(ctx, *by) })
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.summarise(cmd.Context(), *by) }
+	return a.share(readsLetters|withScope, cmd)
 }
 
-func (t *triage) summarise(ctx context.Context, by string) error {
+func (a *app) summarise(ctx context.Context, by string) error {
 	queues := []ops.Summary{}
-	err := t.ops.Summarise(ctx, ops.SummaryRequest{Reading: t.reading, By: by}, t.hooks(), func(summary ops.Summary) {
+	err := a.ops.Summarise(ctx, ops.SummaryRequest{Reading: a.reading, By: by}, a.scanHooks(), func(summary ops.Summary) {
 		queues = append(queues, summary)
-		if !t.json {
+		if !a.json {
 			if len(queues) > 1 {
-				fmt.Fprintln(t.stdout)
+				fmt.Fprintln(a.stdout)
 			}
-			t.printSummary(summary)
+			a.printSummary(summary)
 		}
 	})
-	if t.json && (len(queues) > 0 || err == nil) {
-		err = errors.Join(err, t.printJSON(map[string]any{"queues": queues}))
+	if a.json && (len(queues) > 0 || err == nil) {
+		err = errors.Join(err, a.printJSON(map[string]any{"queues": queues}))
 	}
 	return err
 }
 
-func (t *triage) printSummary(s ops.Summary) {
+func (a *app) printSummary(s ops.Summary) {
 	heading := deadLetters(s.Total)
 	if s.Total < s.Read {
 		heading = fmt.Sprintf("%s selected, of %s read", heading, termtext.Count(s.Read))
 	}
-	fmt.Fprintf(t.stdout, "%s: %s\n", t.stdout.bold.Render(s.DLQ), heading)
+	fmt.Fprintf(a.stdout, "%s: %s\n", a.stdout.bold.Render(s.DLQ), heading)
 	if s.Total > 0 {
-		fmt.Fprintf(t.stdout, "\n%s\n", t.groupTable(s))
-		fmt.Fprintf(t.stdout, "%s of %s have a failure record (%d%%).\n", termtext.Count(s.WithRecord), termtext.Count(s.Total), 100*s.WithRecord/s.Total)
+		fmt.Fprintln(a.stdout)
+		a.printGroupTable(s)
+		fmt.Fprintf(a.stdout, "\n%s of %s have a failure record (%d%%).\n", termtext.Count(s.WithRecord), termtext.Count(s.Total), 100*s.WithRecord/s.Total)
 	}
 	if s.Stated > 0 {
-		fmt.Fprintf(t.stdout, "%s of %s have a cause that is stated in the message itself.\n", termtext.Count(s.Stated), termtext.Count(s.Total))
+		fmt.Fprintf(a.stdout, "%s of %s have a cause that is stated in the message itself.\n", termtext.Count(s.Stated), termtext.Count(s.Total))
 	}
 	if s.SentBack > 0 {
-		fmt.Fprintf(t.stdout, "%s of %s had been replayed or redriven before, and failed again. dlq show gives the history of each.\n", termtext.Count(s.SentBack), termtext.Count(s.Total))
+		fmt.Fprintf(a.stdout, "%s of %s had been replayed or redriven before, and failed again. dlq show gives the history of each.\n", termtext.Count(s.SentBack), termtext.Count(s.Total))
 	}
 	if s.By == "error" && s.Total > 0 {
-		fmt.Fprintln(t.stdout, "Select a group with --error KEY.")
-		t.printTraits(s.Groups)
+		fmt.Fprintln(a.stdout, "Select a group with --error KEY.")
+		a.printTraits(s.Groups)
 	} else if s.By == "cause" && slices.ContainsFunc(s.Groups, func(g dlq.Group) bool { return g.Kinds > 1 }) {
-		fmt.Fprintln(t.stdout, "A cause covers several kinds of error, and the example is the most common one. See them all with --by error.")
+		fmt.Fprintln(a.stdout, "A cause covers several kinds of error, and the example is the most common one. See them all with --by error.")
 	}
 	if s.WithRecord == 0 && s.Total > s.Stated {
-		fmt.Fprintln(t.stdout, termtext.Line(t.ops.WhyNoRecords()))
+		fmt.Fprintln(a.stdout, termtext.Line(a.ops.WhyNoRecords()))
 	}
 	if len(s.Sources) > 1 && s.By != "source" {
-		fmt.Fprintf(t.stdout, "Several queues share this one: %s. Select with --source.\n", termtext.Line(countsOf(s.Sources)))
+		fmt.Fprintf(a.stdout, "Several queues share this one: %s. Select with --source.\n", termtext.Line(countsOf(s.Sources)))
 	}
-	t.printLimits(s.View)
+	a.printLimits(s.View)
 }
 
-func (t *triage) groupTable(s ops.Summary) string {
+func (a *app) printGroupTable(s ops.Summary) {
 	const expiryColumn, figuresWidth = 4, 48
 	if s.By == "error" {
-		return t.errorTable(s)
+		a.printErrorTable(s)
+		return
 	}
 	exampleWidth := 60
-	if width := t.stdout.width(); width > 0 { // the example gives way, so that nothing else is cut
+	if width := a.stdout.width(); width > 0 { // the example gives way, so that nothing else is cut
 		nameWidth := len(s.By)
 		for _, g := range s.Groups {
 			nameWidth = max(nameWidth, lipgloss.Width(termtext.Line(g.Name)))
@@ -105,16 +108,13 @@ func (t *triage) groupTable(s ops.Summary) string {
 		heading = strings.ToUpper(s.By)
 	}
 	headers := []string{termtext.Line(heading), "COUNT", "FIRST SEEN", "LAST SEEN", "EXPIRES IN", "EXAMPLE"}
-	return t.stdout.styledTable(headers, rows, func(row, column int) lipgloss.Style {
-		if column == expiryColumn && time.Until(s.Groups[row].ExpiresAt) < 24*time.Hour {
-			return t.stdout.bad
-		}
-		return lipgloss.NewStyle()
+	a.stdout.table(headers, rows, func(row, column int) lipgloss.Style {
+		return a.stdout.badIf(column == expiryColumn && time.Until(s.Groups[row].ExpiresAt) < 24*time.Hour)
 	})
 }
 
-// errorTable has no example, as the name of an error group is one.
-func (t *triage) errorTable(s ops.Summary) string {
+// printErrorTable has no example, as the name of an error group is one.
+func (a *app) printErrorTable(s ops.Summary) {
 	headers, releasesWidth := []string{"KEY", "COUNT", "FIRST SEEN", "LAST SEEN"}, 0
 	for _, g := range s.Groups {
 		releasesWidth = max(releasesWidth, lipgloss.Width(releasesOf(g)))
@@ -125,12 +125,12 @@ func (t *triage) errorTable(s ops.Summary) string {
 	rows := make([][]string, len(s.Groups))
 	for i, g := range s.Groups {
 		rows[i] = []string{g.Key, termtext.Count(g.Count), timeAgo(g.FirstSeen), timeAgo(g.LastSeen), releasesOf(g)}[:len(headers)]
-		if width := t.stdout.width(); width > 0 {
+		if width := a.stdout.width(); width > 0 {
 			g.Name = preview(g.Name, max(width-44-releasesWidth, 20))
 		}
 		rows[i] = append(rows[i], g.Name)
 	}
-	return t.stdout.styledTable(append(headers, "ERROR"), rows, func(int, int) lipgloss.Style { return lipgloss.NewStyle() })
+	a.stdout.table(append(headers, "ERROR"), rows, nil)
 }
 
 // releasesOf names an image without its registry, to leave room for the error.
@@ -149,17 +149,17 @@ func releasesOf(g dlq.Group) string {
 	return strings.TrimSpace(text)
 }
 
-func (t *triage) printTraits(groups []dlq.Group) {
+func (a *app) printTraits(groups []dlq.Group) {
 	for _, g := range groups {
 		if len(g.Traits) > 0 {
-			fmt.Fprintf(t.stdout, "\nWhat the %s of %s have in common:\n", termtext.Count(g.Count), g.Key)
+			fmt.Fprintf(a.stdout, "\nWhat the %s of %s have in common:\n", termtext.Count(g.Count), g.Key)
 		}
 		for _, trait := range g.Traits {
 			selection := flagToPaste("--where", trait.Where)
 			if trait.Payload {
 				selection += " --payload"
 			}
-			t.sayf("  %s (%s)", trait, selection)
+			a.sayf("  %s (%s)", trait, selection)
 		}
 	}
 }

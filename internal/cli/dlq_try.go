@@ -10,13 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 func newDLQTryCommand(a *app) *cobra.Command {
-	var (
-		headers []string
-		r       ops.TryRequest
-	)
+	var r ops.TryRequest
 	cmd := &cobra.Command{
 		Use:   "try [ID] (--http URL | -- COMMAND [ARG...])",
 		Short: "Run one dead letter against a handler, and leave it where it is",
@@ -39,17 +37,17 @@ moved or recorded. Exit code 3 means that it failed.`,
 				return errors.New("name the handler to try: pass --http URL or -- COMMAND")
 			}
 			a.override("the command", "handler.command.args", command...)
-			a.override("--header", "handler.http.headers", asAssignments(headers)...)
 			return nil
 		},
 	}
 	a.bind(cmd, "http", "handler.http.url")
 	a.bind(cmd, "timeout", "timeout")
 	a.bind(cmd, "unwrap", "body.unwrap")
-	cmd.Flags().StringArrayVar(&headers, "header", nil, "A `header` for the request, as 'Name: value'. ${NAME} is read from the environment. Can be repeated.")
+	a.bindHeader(cmd, "the request")
 	cmd.Flags().StringVar(&r.Edit, "edit", "", "First change the body with a `jq` expression, as dlq replay would.")
 	onlyOnce(cmd, "edit", "join changes with |")
-	return a.triageCommand(cmd, func(ctx context.Context, t *triage) error { return t.try(ctx, r) })
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.try(cmd.Context(), r) }
+	return a.share(readsLetters, cmd)
 }
 
 func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
@@ -59,44 +57,40 @@ func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
 	return args, nil
 }
 
-func (t *triage) try(ctx context.Context, r ops.TryRequest) error {
-	r.Reading = t.reading
-	ids, _ := splitAtDash(t.cmd, t.cmd.Flags().Args())
+func (a *app) try(ctx context.Context, r ops.TryRequest) error {
+	r.Reading = a.reading
+	ids, _ := splitAtDash(a.cmd, a.cmd.Flags().Args())
 	for _, id := range ids {
 		r.IDs = append(r.IDs, strings.TrimSpace(id))
 	}
-	terminal := ops.Terminal{Environ: t.process.Env, Stdout: t.commandOutput(), Stderr: t.stderr}
-	if t.json {
-		terminal.Stdout = t.stderr
+	terminal := ops.Terminal{Environ: a.process.Env, Stdout: a.commandOutput(), Stderr: a.stderr}
+	if a.json {
+		terminal.Stdout = a.stderr
 	}
-	result, err := t.ops.Try(ctx, r, t.hooks(), terminal)
+	result, err := a.ops.Try(ctx, r, a.scanHooks(), terminal)
 	if err != nil {
 		return err
 	}
-	if t.json {
-		err = t.printJSON(result)
-	} else {
-		t.printTried(result)
-	}
+	err = a.print(result, func() { a.printTried(result) })
 	if !result.Succeeded {
-		err = errors.Join(err, troubleErrorf("the message failed, and is still in %s", result.DLQ))
+		err = errors.Join(err, problem.Troublef("the message failed, and is still in %s", result.DLQ))
 	}
 	return err
 }
 
-func (t *triage) printTried(r ops.Tried) {
+func (a *app) printTried(r ops.Tried) {
 	took := time.Duration(r.Seconds * float64(time.Second)).Round(time.Millisecond)
 	switch {
 	case r.Succeeded:
-		t.sayf("%s succeeded in %v. It is still in %s, with the cause %s.", r.ID, took, r.DLQ, r.PreviousCause)
+		a.sayf("%s succeeded in %v. It is still in %s, with the cause %s.", r.ID, took, r.DLQ, r.PreviousCause)
 		return
 	case r.Invalid:
-		t.sayf("%s failed validation, so the handler was not called.", r.ID)
+		a.sayf("%s failed validation, so the handler was not called.", r.ID)
 	default:
-		t.sayf("%s failed in %v.", r.ID, took)
+		a.sayf("%s failed in %v.", r.ID, took)
 	}
-	t.printFields("  ", "cause", r.Cause, "class", r.Class, "error", r.Error, "previous cause", r.PreviousCause)
-	if t.cmd.Flags().Changed("http") { // a command's stderr has been printed already
-		t.printIndented("  | ", r.Detail)
+	a.printFields("  ", "cause", r.Cause, "class", r.Class, "error", r.Error, "previous cause", r.PreviousCause)
+	if a.cmd.Flags().Changed("http") { // a command's stderr has been printed already
+		a.printIndented("  | ", r.Detail)
 	}
 }

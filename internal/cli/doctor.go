@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/doctor"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -25,17 +27,14 @@ Give it the workers' configuration. It changes nothing, and exits 3 if it finds 
 		Example: `  sqsward doctor --queue jobs
   sqsward doctor --all
   sqsward doctor --config worker.yaml --json | jq '.queues[].findings[] | select(.severity != "ok")'`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.scope.on() {
-				return a.doctorOfAll(cmd)
+				return a.doctorOfAll(cmd.Context())
 			}
 			return a.doctor(cmd.Context())
 		},
 	}
-	a.bind(cmd, "store", "store.url")
-	a.addJSON(cmd)
-	return a.addScope(cmd)
+	return a.share(withJSON|withStore|withScope, cmd)
 }
 
 func (a *app) doctor(ctx context.Context) error {
@@ -52,6 +51,17 @@ func (a *app) doctor(ctx context.Context) error {
 	return cmp.Or(err, verdictOn(reports))
 }
 
+func (a *app) doctorOfAll(ctx context.Context) error {
+	reports, err := a.ops.ExamineAll(ctx, a.scope.prefix, a.scanHooks())
+	if err != nil {
+		return err
+	}
+	if len(reports) == 0 {
+		a.noteNoQueues(ctx)
+	}
+	return cmp.Or(a.print(map[string]any{"queues": reports}, func() { a.printFindings(reports) }), verdictOn(reports))
+}
+
 func verdictOn(reports []doctor.Report) error {
 	errorCount, blind := 0, ""
 	for _, report := range reports {
@@ -62,7 +72,7 @@ func verdictOn(reports []doctor.Report) error {
 	}
 	switch {
 	case errorCount > 0:
-		return troubleErrorf("doctor found %s", termtext.Plural(errorCount, "error"))
+		return problem.Troublef("doctor found %s", termtext.Plural(errorCount, "error"))
 	case blind != "":
 		return fmt.Errorf("queue %s could not be read, so doctor could not check it", blind)
 	}
@@ -106,9 +116,7 @@ func (a *app) printFinding(finding doctor.Finding) {
 }
 
 func (a *app) printExamLine(label, text string, style lipgloss.Style) {
-	if text != "" {
-		fmt.Fprintf(a.stdout, "  %s %s\n", style.Render(fmt.Sprintf("%-9s", label)), termtext.Line(text))
-	}
+	a.printField(fmt.Sprintf("  %-9s", label), style, text)
 }
 
 func describeSchedule(retries doctor.Retries) string {
@@ -142,3 +150,43 @@ func describeOutage(retries doctor.Retries) string {
 }
 
 func secondsText(seconds int) string { return termtext.Duration(time.Duration(seconds) * time.Second) }
+
+// printFindings gives the worst first, and what several queues share once.
+func (a *app) printFindings(reports []doctor.Report) {
+	if len(reports) == 0 {
+		return
+	}
+	counts := map[doctor.Severity]int{}
+	for _, report := range reports {
+		counts[doctor.OK] += report.Count(doctor.OK)
+	}
+	for _, severity := range []doctor.Severity{doctor.Error, doctor.Warning, doctor.Unchecked, doctor.Note} {
+		var order []doctor.Finding
+		queues := map[doctor.Finding][]string{}
+		for _, report := range reports {
+			for _, finding := range report.Findings {
+				if finding.Severity != severity {
+					continue
+				}
+				if queues[finding] == nil {
+					order = append(order, finding)
+				}
+				queues[finding] = append(queues[finding], report.Queue)
+				counts[severity]++
+			}
+		}
+		for _, finding := range order {
+			switch names := queues[finding]; {
+			case len(names) > 1:
+				finding.Summary = fmt.Sprintf("%s and %s: %s", names[0], termtext.Plural(len(names)-1, "other"), finding.Summary)
+			case !slices.Contains(strings.Fields(strings.TrimSuffix(finding.Summary, ".")), names[0]):
+				finding.Summary = names[0] + ": " + finding.Summary
+			}
+			a.printFinding(finding)
+		}
+	}
+	fmt.Fprintln(a.stdout)
+	a.printExamLine("Found", fmt.Sprintf("%s, %s, %d unchecked in %s; %s passed.",
+		termtext.Plural(counts[doctor.Error], "error"), termtext.Plural(counts[doctor.Warning], "warning"), counts[doctor.Unchecked],
+		termtext.Plural(len(reports), "queue"), termtext.Plural(counts[doctor.OK], "check")), a.stdout.bold)
+}

@@ -21,15 +21,8 @@ checkpoints, and their text in the history and in the archives that sqsward keep
 No copy is kept. Exit code 3 means that some of the data is known to remain.`,
 		Example: `  sqsward erase --queue jobs --contains ann@example.com --dry-run
   sqsward erase --queue jobs --where '.customer == "c42"' --reason "request 1093"`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmptyFlags(cmd); err != nil {
-				return err
-			}
-			t := &triage{app: a, cmd: cmd}
-			defer t.endProgress()
-			r.DryRun = a.dryRun
-			return t.erase(cmd.Context(), r)
+			return a.erase(cmd.Context(), r)
 		},
 	}
 	flags := cmd.Flags()
@@ -41,43 +34,33 @@ No copy is kept. Exit code 3 means that some of the data is known to remain.`,
 	cmd.MarkFlagsMutuallyExclusive("contains", "where")
 	flags.BoolVar(&r.Payload, "payload", false, "Run the condition on the message inside an envelope, such as that of SNS.")
 	flags.StringArrayVar(&r.Files, "file", nil, "Also erase from this export or archive `file` of your own. Can be repeated.")
-	addAllowChained(cmd, &r.AllowChained)
-	addReason(cmd, &r.Reason)
-	a.bind(cmd, "store", "store.url")
-	a.addYes(cmd)
-	a.addDryRun(cmd)
-	a.addJSON(cmd)
-	return cmd
+	return a.share(withJSON|withStore|changesLetters|withChained|noEmptyFlags, cmd)
 }
 
-func (t *triage) erase(ctx context.Context, r ops.EraseRequest) error {
-	hooks := t.hooks()
-	hooks.Confirm = func(ctx context.Context, question string) error {
-		t.endProgress()
-		return t.confirm(ctx, question)
-	}
-	result, err := t.ops.Erase(ctx, r, hooks)
+func (a *app) erase(ctx context.Context, r ops.EraseRequest) error {
+	r.DryRun, r.Reason, r.AllowChained = a.dryRun, a.reason, a.reading.AllowChained
+	result, err := a.ops.Erase(ctx, r, a.scanHooks())
 	if err != nil && len(result.Left) == 0 && result.Done == 0 {
 		return err
 	}
-	t.warnOfView(result.View)
-	if t.json {
-		return errors.Join(t.printJSON(result), err)
+	a.warnOfView(result.View)
+	if a.json {
+		return errors.Join(a.printJSON(result), err)
 	}
-	if t.dryRun {
+	if a.dryRun {
 		for _, id := range result.IDs {
-			t.sayf("%s", id)
+			a.sayf("%s", id)
 		}
-		t.sayf("Would erase %s. Nothing was changed.", result.Counts(result.Selected))
+		a.sayf("Would erase %s. Nothing was changed.", result.Counts(result.Selected))
 	} else {
-		t.sayf("Erased %s.", result.Counts(result.Done))
+		a.sayf("Erased %s.", result.Counts(result.Done))
 	}
 	for _, path := range slices.Sorted(maps.Keys(result.Archived)) {
-		t.sayf("  %s in %s", termtext.Count(result.Archived[path]), path)
+		a.sayf("  %s in %s", termtext.Count(result.Archived[path]), path)
 	}
-	t.sayf("Not searched:")
+	a.sayf("Not searched:")
 	for _, place := range result.NotSearched {
-		t.sayf("  %s", place)
+		a.sayf("  %s", place)
 	}
 	return err
 }

@@ -24,16 +24,6 @@ const (
 	exitTrouble = 3
 )
 
-// usageError marks wrong usage or configuration: exit code 2.
-func usageError(err error) error { return problem.Invalid(err) }
-
-func usageErrorf(format string, args ...any) error { return usageError(fmt.Errorf(format, args...)) }
-
-// troubleErrorf is for a command that ran and found trouble: exit code 3.
-func troubleErrorf(format string, args ...any) error {
-	return problem.Troublef(format, args...)
-}
-
 // commandLineError points from one of cobra's refusals to the help.
 func commandLineError(cmd *cobra.Command, err error) error {
 	if _, ours := errors.AsType[*problem.Error](err); ours {
@@ -50,14 +40,14 @@ func commandLineError(cmd *cobra.Command, err error) error {
 		written := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName())
 		written, _, _ = strings.Cut(written, "=")
 		if hint := human.Hint("--"+written, names); hint != "" && len(written) > 1 {
-			return usageErrorf("%w%s", err, hint)
+			return problem.Invalidf("%w%s", err, hint)
 		}
 	}
 	// Cobra calls a stray word an unknown command even where none could follow.
 	if args := cmd.Flags().Args(); !cmd.HasSubCommands() && len(args) > 0 && err.Error() == cobra.NoArgs(cmd, args).Error() {
 		err = fmt.Errorf("%q is not a flag, and %s takes only flags", args[0], cmd.CommandPath())
 	}
-	return usageErrorf("%w; see %s --help", err, cmd.CommandPath())
+	return problem.Invalidf("%w; see %s --help", err, cmd.CommandPath())
 }
 
 // exit reports a command's error and gives its exit code. Commands return AWS
@@ -67,11 +57,7 @@ func (a *app) exit(err error) int {
 		return exitDone
 	}
 	err = a.explain(err)
-	message := err.Error()
-	if message == context.Canceled.Error() {
-		message = "interrupted"
-	}
-	code := exitCode(err)
+	message, code := interruption(err).Error(), exitCode(err)
 	asJSON, _ := jsonText(map[string]jsonError{"error": {message, errorKinds[code], code}}, "") // strings always encode
 	// Standard output holds one document, so an error that follows a result goes beside it.
 	followsResult := a.stdout.used.Load()
@@ -103,7 +89,7 @@ func (a *app) wantsJSON() bool {
 	if dash := slices.Index(args, "--"); dash >= 0 {
 		args = args[:dash]
 	}
-	return a.json || (!a.started && slices.Contains(args, "--json"))
+	return a.json || (a.cmd == nil && slices.Contains(args, "--json"))
 }
 
 func exitCode(err error) int {
@@ -117,4 +103,11 @@ func exitCode(err error) int {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+func interruption(err error) error {
+	if err != nil && err.Error() == context.Canceled.Error() {
+		return errors.New("interrupted")
+	}
+	return err
 }

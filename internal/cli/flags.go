@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,7 +15,6 @@ import (
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/configspec"
 	"github.com/sqsward/sqsward/internal/text/human"
-	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 // bind gives cmd the flag --name for a configuration key, whose type, help and
@@ -37,7 +39,17 @@ func (a *app) bindTo(flags *pflag.FlagSet, name, keyName string) *pflag.Flag {
 	case key.Type == "list" || key.Type == "map":
 		help += " Can be repeated."
 	}
-	flag := flags.VarPF(&keyFlag{app: a, name: "--" + name, key: key}, name, "", help)
+	var values []string
+	kind := cmp.Or(map[string]string{"map": "NAME=value", "list": "value"}[key.Type], key.Type)
+	// It only collects text, so that config reads and checks it like any other source.
+	flag := flags.VarPF(&parsedValue{kind, key.Default, func(value string) error {
+		if (keyName == "queue" || keyName == "dlq") && len(values) > 0 && values[0] != value { // it would silently replace the first
+			return fmt.Errorf("--%s takes one queue, and has %s already; list several under %ss in sqsward.yaml, or in SQSWARD_%sS", name, values[0], keyName, strings.ToUpper(keyName))
+		}
+		values = append(values, value)
+		a.override("--"+name, keyName, values...)
+		return nil
+	}}, name, "", help)
 	flag.Annotations = map[string][]string{KeyAnnotation: {keyName}}
 	if key.Type == "bool" {
 		flag.NoOptDefVal = "true"
@@ -52,81 +64,63 @@ func (a *app) override(name, key string, values ...string) {
 	a.overrides = append(a.overrides, config.Flag{Name: name, Key: key, Values: values})
 }
 
-// keyFlag only collects text, so that config reads and checks it like any other source.
-type keyFlag struct {
-	app    *app
-	name   string
-	key    configspec.Key
-	values []string
-}
-
-func (f *keyFlag) Set(value string) error {
-	f.values = append(f.values, value)
-	f.app.override(f.name, f.key.Name, f.values...)
-	return nil
-}
-
-func (f *keyFlag) String() string {
-	if len(f.values) == 0 {
-		return f.key.Default
+// parsedFlag declares a flag whose text, and whose default if it has one, go to parse.
+func parsedFlag(cmd *cobra.Command, name, kind, byDefault, help string, parse func(text string) error) {
+	if byDefault != "" {
+		_ = parse(byDefault) // it is valid
 	}
-	return strings.Join(f.values, ",")
+	cmd.Flags().Var(&parsedValue{kind, byDefault, parse}, name, help)
 }
 
-func (f *keyFlag) Type() string {
-	switch f.key.Type {
-	case "map":
-		return "NAME=value"
-	case "list":
-		return "value"
-	}
-	return f.key.Type
+type parsedValue struct {
+	kind, text string
+	parse      func(string) error
 }
 
-// oneQueue refuses a second queue, which would silently replace the first.
-type oneQueue struct{ *keyFlag }
-
-func (f oneQueue) Set(value string) error {
-	if len(f.values) > 0 && f.values[0] != value {
-		return fmt.Errorf("%s takes one queue, and has %s already; list several under %ss in sqsward.yaml, or in SQSWARD_%sS", f.name, f.values[0], f.key.Name, strings.ToUpper(f.key.Name))
-	}
-	return f.keyFlag.Set(value)
+func (v *parsedValue) Set(text string) error {
+	v.text = text
+	return v.parse(text)
 }
+
+func (v *parsedValue) String() string { return v.text }
+func (v *parsedValue) Type() string   { return v.kind }
 
 // durationFlag declares a flag that is no configuration key, but is read like one.
 func durationFlag(cmd *cobra.Command, target *time.Duration, name string, value time.Duration, help string) {
-	*target = value
-	cmd.Flags().Var(durationValue{target}, name, help)
-}
-
-type durationValue struct{ target *time.Duration }
-
-func (d durationValue) Set(text string) error {
-	parsed, err := human.ParseDuration(text)
-	if err != nil {
-		return fmt.Errorf("it %w", err) // pflag has quoted the text
+	byDefault := "0" // which pflag leaves out of the help
+	if value > 0 {
+		byDefault = human.FormatDuration(value)
 	}
-	*d.target = parsed
-	return nil
+	parsedFlag(cmd, name, "duration", byDefault, help, func(text string) (err error) {
+		if *target, err = human.ParseDuration(text); err != nil {
+			return fmt.Errorf("it %w", err) // pflag has quoted the text
+		}
+		return nil
+	})
 }
 
-func (d durationValue) String() string {
-	if *d.target == 0 {
-		return "0" // which pflag leaves out of the help
-	}
-	return termtext.Duration(*d.target)
+// onlyOnce refuses a second use of a flag, which would silently undo the first.
+func onlyOnce(cmd *cobra.Command, name, advice string) {
+	flag := cmd.Flags().Lookup(name)
+	value := flag.Value
+	flag.Value = &parsedValue{value.Type(), value.String(), func(text string) error {
+		if flag.Changed {
+			return errors.New("the flag can be given only once; " + advice)
+		}
+		return value.Set(text)
+	}}
 }
 
-func (durationValue) Type() string { return "duration" }
-
-func (a *app) addJSON(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.json, "json", false, "Print JSON.")
-}
-
-func (a *app) addYes(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "Do not ask first.")
-}
-
-func (a *app) addDryRun(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "Show what would be done, and change nothing.")
+// bindOff is bind for a flag that turns off a key which is on by default.
+func (a *app) bindOff(cmd *cobra.Command, name, key, help string) {
+	flag := a.bind(cmd, name, key)
+	value := flag.Value
+	flag.Usage, flag.DefValue = help, "false"
+	flag.Value = &parsedValue{"bool", "false", func(text string) error {
+		on, err := strconv.ParseBool(text)
+		if err != nil {
+			return err
+		}
+		return value.Set(strconv.FormatBool(!on))
+	}}
 }

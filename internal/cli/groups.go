@@ -29,7 +29,7 @@ func (a *app) printGroups(groups []redrive.Group, ref ops.Ref) {
 			termtext.Count(g.Consumed()), termtext.Count(g.Failing()), termtext.Count(running), string(g.Verdict),
 		})
 	}
-	fmt.Fprint(a.stdout, a.stdout.table([]string{"QUEUE", "KEY", "GROUP", "SENT", "SUCCEEDED", "FAILED", "RUNNING", "VERDICT"}, rows))
+	a.stdout.table([]string{"QUEUE", "KEY", "GROUP", "SENT", "SUCCEEDED", "FAILED", "RUNNING", "VERDICT"}, rows, nil)
 	for _, g := range groups {
 		if g.Next == "" {
 			continue

@@ -3,13 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/daemon/telemetry/health"
-	"github.com/sqsward/sqsward/internal/text/termtext"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 // healthTimeout is under the five seconds that ECS gives a health check.
@@ -27,7 +26,6 @@ down: a restart would not help with that. Exits 3 if it is unhealthy, and 1 if
 nothing responds.`,
 		Example: `  sqsward health --listen 127.0.0.1:9464
   SQSWARD_TELEMETRY_LISTEN=:9464 sqsward health --ready`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if ready {
 				return a.askWorker(cmd.Context(), health.Ready, "ready")
@@ -37,13 +35,12 @@ nothing responds.`,
 	}
 	a.bind(cmd, "listen", "telemetry.listen").Usage = "Address that the worker listens on."
 	cmd.Flags().BoolVar(&ready, "ready", false, "Ask instead whether it is taking messages, and if not, why.")
-	a.addJSON(cmd)
-	return cmd
+	return a.share(withJSON, cmd)
 }
 
 func (a *app) askWorker(ctx context.Context, path, quality string) error {
 	if a.cfg.Telemetry.Listen == "" {
-		return usageErrorf("no address is set: give --listen, or telemetry.listen, to both sqsward work and this command")
+		return problem.Invalidf("no address is set: give --listen, or telemetry.listen, to both sqsward work and this command")
 	}
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
@@ -51,15 +48,13 @@ func (a *app) askWorker(ctx context.Context, path, quality string) error {
 	if err != nil {
 		return err
 	}
-	if a.json {
-		err = a.printJSON(report)
-	} else {
+	err = a.print(report, func() {
 		for _, queue := range report.Queues {
-			fmt.Fprintln(a.stdout, termtext.Line(queue.Queue+": "+cmp.Or(queue.Reason, quality)))
+			a.sayf("%s: %s", queue.Queue, cmp.Or(queue.Reason, quality))
 		}
-	}
+	})
 	if !report.OK {
-		return troubleErrorf("the worker is not %s", quality)
+		return problem.Troublef("the worker is not %s", quality)
 	}
 	return err
 }

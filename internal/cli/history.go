@@ -3,14 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -35,7 +34,7 @@ old or new, show what happened to that message.`,
 			if len(args) > 0 {
 				r.ID = strings.TrimSpace(args[0])
 				if r.ID == "" {
-					return usageErrorf("the id is empty; give one, or leave it out")
+					return problem.Invalidf("the id is empty; give one, or leave it out")
 				}
 			}
 			result, err := a.ops.History(cmd.Context(), r, a.hooks())
@@ -46,13 +45,7 @@ old or new, show what happened to that message.`,
 		},
 	}
 	durationFlag(cmd, &since, "since", 0, "List only the operations that began within this time, such as 2h or 7d.")
-	a.bind(cmd, "store", "store.url")
-	a.addJSON(cmd)
-	return cmd
-}
-
-func addReason(cmd *cobra.Command, reason *string) {
-	cmd.Flags().StringVar(reason, "reason", "", "Record this `text` in the history as the reason.")
+	return a.share(withJSON|withStore, cmd)
 }
 
 func (a *app) printHistory(result ops.History, id string) error {
@@ -75,17 +68,13 @@ func (a *app) printHistory(result ops.History, id string) error {
 		for _, e := range result.Entries {
 			rows = append(rows, []string{e.ID, e.Started.Format(time.RFC3339), string(e.Kind), e.Queue, e.User, e.Counts(), e.Outcome, e.Reason})
 		}
-		fmt.Fprint(a.stdout, a.stdout.table([]string{"ID", "STARTED", "WHAT", "QUEUE", "WHO", "COUNTS", "OUTCOME", "REASON"}, rows))
+		a.stdout.table([]string{"ID", "STARTED", "WHAT", "QUEUE", "WHO", "COUNTS", "OUTCOME", "REASON"}, rows, nil)
 	}
 	return nil
 }
 
 func (a *app) printEntry(e history.Entry) {
-	field := func(label, value string) {
-		if value != "" {
-			fmt.Fprintln(a.stdout, a.stdout.bold.Render(fmt.Sprintf("%-10s", label)), termtext.Line(value))
-		}
-	}
+	field := func(label, value string) { a.printField(fmt.Sprintf("%-10s", label), a.stdout.bold, value) }
 	moment := func(label string, t time.Time) {
 		if !t.IsZero() {
 			field(label, t.Format(time.RFC3339))
@@ -151,7 +140,7 @@ func describeStep(s history.Step) string {
 func (a *app) storeFlags() string { return a.whereFlags() + a.storeFlag() }
 
 func (a *app) storeFlag() string {
-	if a.cfg != nil && slices.ContainsFunc(a.overrides, func(flag config.Flag) bool { return flag.Key == "store.url" }) {
+	if a.cfg != nil && a.given("store.url") {
 		return " " + flagToPaste("--store", a.cfg.Store.URL)
 	}
 	return ""

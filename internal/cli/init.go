@@ -13,6 +13,7 @@ import (
 
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/configspec"
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 func newInitCommand(a *app) *cobra.Command {
@@ -24,7 +25,6 @@ func newInitCommand(a *app) *cobra.Command {
 It holds the values of --queue, --dlq, --region, --profile and --endpoint-url.
 An existing file is never overwritten.`,
 		Example: "  sqsward init --queue jobs\n  sqsward init --queue jobs --region eu-west-1 --config production.yaml",
-		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if a.dryRun {
 				_, err := fmt.Fprint(a.stdout, starterFile(a.cfg))
@@ -41,14 +41,13 @@ An existing file is never overwritten.`,
 			return nil
 		},
 	}
-	a.addDryRun(cmd)
-	return withoutConfig(cmd)
+	return withoutConfig(a.share(withDryRun, cmd))
 }
 
 func (a *app) starterPath() (string, error) {
 	path := cmp.Or(a.configFile, filepath.Join(a.process.ConfigDir, "sqsward.yaml"))
 	if extension := strings.ToLower(filepath.Ext(path)); extension != ".yaml" && extension != ".yml" {
-		return "", usageErrorf("init writes YAML, so the name %s should end in .yaml", path)
+		return "", problem.Invalidf("init writes YAML, so the name %s should end in .yaml", path)
 	}
 	if a.configFile != "" {
 		return path, nil
@@ -56,7 +55,7 @@ func (a *app) starterPath() (string, error) {
 	// A second file beside one in another format would stop every command.
 	existing, err := configspec.Find(a.process.ConfigDir)
 	if err != nil {
-		return "", usageError(err)
+		return "", problem.Invalid(err)
 	}
 	return cmp.Or(existing, path), nil
 }
@@ -64,7 +63,7 @@ func (a *app) starterPath() (string, error) {
 func writeNewFile(path, text string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return usageErrorf("%s exists already: edit it, or name a new file with --config", path)
+		return problem.Invalidf("%s exists already: edit it, or name a new file with --config", path)
 	} else if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -27,7 +28,7 @@ It reads the workers' store. It receives no message and shows no body.`,
   sqsward jobs --queue jobs --partition acme`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return usageErrorf("unknown command %q; to look for a job, use sqsward jobs show", args[0])
+				return problem.Invalidf("unknown command %q; to look for a job, use sqsward jobs show", args[0])
 			}
 			return nil
 		},
@@ -39,24 +40,17 @@ It reads the workers' store. It receives no message and shows no body.`,
 			if list.Trouble != "" {
 				a.warnf("%s", list.Trouble)
 			}
-			if a.json { // laying out thousands of rows takes longer than reading them
-				return a.printJSON(list)
-			}
-			return a.printResult(list, a.jobsView(list), "")
+			return a.print(list, func() { a.printJobs(list) })
 		},
 	}
 	cmd.Flags().StringVar(&r.Partition, "partition", "", "List only the jobs of this `partition`, such as a tenant.")
 	cmd.Flags().IntVar(&r.Limit, "limit", 100, "List at most this many jobs. 0 lists all.")
 	cmd.AddCommand(newJobsShowCommand(a), newJobsCancelCommand(a))
-	for _, c := range append([]*cobra.Command{cmd}, cmd.Commands()...) {
-		a.bind(c, "store", "store.url")
-		a.addJSON(c)
-	}
-	return cmd
+	return a.share(withJSON|withStore, cmd)
 }
 
 func newJobsShowCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	return a.share(withJSON|withStore, &cobra.Command{
 		Use:   "show (ID | KEY)",
 		Short: "Say where a job is, and what has happened to it",
 		Long: `Say where a job is, and what has happened to it.
@@ -69,9 +63,9 @@ Give its idempotency key, or any message id that it has had.`,
 			if err != nil {
 				return err
 			}
-			return a.printResult(story, a.jobView(story, args[0]), "")
+			return a.print(story, func() { a.printJob(story, args[0]) })
 		},
-	}
+	})
 }
 
 func newJobsCancelCommand(a *app) *cobra.Command {
@@ -88,59 +82,49 @@ The exit code is 3 if a job may still be running.`,
   sqsward jobs cancel --partition acme --queue jobs --dry-run`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r.Job, r.DryRun = strings.Join(args, ""), a.dryRun
+			r.Job, r.DryRun, r.Reason = strings.Join(args, ""), a.dryRun, a.reason
 			result, err := a.ops.CancelJobs(cmd.Context(), r, a.hooks())
 			if err != nil {
 				return err
 			}
-			return a.printResult(result, termtext.Line(result.Summary)+"\n", result.Trouble)
+			return a.printOrder(result, result.Summary, result.Trouble)
 		},
 	}
 	cmd.Flags().StringVar(&r.Partition, "partition", "", "Cancel every job of this `partition` that has been sent until now.")
-	addReason(cmd, &r.Reason)
-	a.addDryRun(cmd)
-	a.addYes(cmd)
-	return cmd
+	return a.share(withJSON|withStore|changesLetters, cmd)
 }
 
-func (a *app) jobsView(list ops.JobList) string {
-	var text strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintln(&text, termtext.Line(fmt.Sprintf(format, args...))) }
+func (a *app) printJobs(list ops.JobList) {
 	rows := make([][]string, len(list.Jobs))
 	for i, job := range list.Jobs {
 		rows[i] = []string{job.ID, job.Key, job.Partition, job.Host, termtext.Duration(job.Age()), strconv.Itoa(job.Attempt), job.Step}
 	}
 	if len(rows) > 0 {
-		fmt.Fprintln(&text, a.stdout.table([]string{"ID", "KEY", "PARTITION", "WORKER", "TIME", "ATTEMPT", "STEP"}, rows))
+		a.stdout.table([]string{"ID", "KEY", "PARTITION", "WORKER", "TIME", "ATTEMPT", "STEP"}, rows, nil)
+		fmt.Fprintln(a.stdout)
 	}
-	line("%s running on %s, and about %s in the queue.", termtext.Plural(len(rows)+list.Omitted, "job"), termtext.Plural(list.Workers, "worker"), termtext.Plural(list.Queued, "message"))
+	a.sayf("%s running on %s, and about %s in the queue.", termtext.Plural(len(rows)+list.Omitted, "job"), termtext.Plural(list.Workers, "worker"), termtext.Plural(list.Queued, "message"))
 	if list.Omitted > 0 {
-		line("Only the %s longest are shown; --limit 0 shows all.", termtext.Count(len(rows)))
+		a.sayf("Only the %s longest are shown; --limit 0 shows all.", termtext.Count(len(rows)))
 	}
 	if list.Unlisted > 0 {
-		line("The list is cut short: the workers are running %s that they do not list.", termtext.Plural(list.Unlisted, "more job"))
+		a.sayf("The list is cut short: the workers are running %s that they do not list.", termtext.Plural(list.Unlisted, "more job"))
 	}
 	for _, sum := range board.ByReason(list.Waits) {
 		most := list.Waits[slices.IndexFunc(list.Waits, func(w board.Wait) bool { return w.Reason == sum.Reason })]
 		if most.Partition == "" {
-			line("%s.", ops.DescribeWait(sum))
+			a.sayf("%s.", ops.DescribeWait(sum))
 		} else {
-			line("%s; partition %s has %s of them.", ops.DescribeWait(sum), most.Partition, termtext.Count(most.Count))
+			a.sayf("%s; partition %s has %s of them.", ops.DescribeWait(sum), most.Partition, termtext.Count(most.Count))
 		}
 	}
 	if n := len(list.Cancels); n > 0 {
-		line("%s yet to meet a message.", termtext.Plural(n, "cancel"))
+		a.sayf("%s yet to meet a message.", termtext.Plural(n, "cancel"))
 	}
-	return text.String()
 }
 
-func (a *app) jobView(s ops.JobStory, name string) string {
-	var text strings.Builder
-	field := func(label, value string) {
-		if value != "" {
-			fmt.Fprintln(&text, a.stdout.bold.Render(fmt.Sprintf("%-9s", label)), termtext.Line(value))
-		}
-	}
+func (a *app) printJob(s ops.JobStory, name string) {
+	field := func(label, value string) { a.printField(fmt.Sprintf("%-9s", label), a.stdout.bold, value) }
 	field("State", string(s.State)+". "+s.Summary)
 	field("ID", s.ID)
 	field("Key", s.Key)
@@ -163,5 +147,4 @@ func (a *app) jobView(s ops.JobStory, name string) string {
 	case ops.JobRunning, ops.JobWaiting:
 		field("To stop", "sqsward jobs cancel "+selector+" -- "+termtext.ShellWord(name))
 	}
-	return text.String()
 }

@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"syscall"
 	"time"
@@ -16,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/emulator"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/textfile"
 )
 
@@ -33,10 +31,9 @@ actions and resources, except calls signed with the access key admin.`,
 		Example: `  sqsward local
   sqsward local --listen 127.0.0.1:9324 --latency 20ms --alarm-period 2s
   sqsward local --policy worker-policy.json --count-lag 1m`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.AlarmPeriod < 10*time.Millisecond {
-				return usageErrorf("--alarm-period must be at least 10ms")
+				return problem.Invalidf("--alarm-period must be at least 10ms")
 			}
 			if cmd.Flags().Changed("policy") {
 				policy, err := readPolicy(policyFile)
@@ -62,17 +59,13 @@ actions and resources, except calls signed with the access key admin.`,
 }
 
 func readPolicy(file string) (*emulator.Policy, error) {
-	saved, err := os.ReadFile(file)
+	document, err := textfile.Read(file, 1<<20)
 	if err != nil {
-		return nil, usageErrorf("--policy: %v", err)
+		return nil, problem.Invalidf("--policy: %v", err)
 	}
-	document, err := io.ReadAll(textfile.NewReader(bytes.NewReader(saved)))
-	var policy *emulator.Policy
-	if err == nil {
-		policy, err = emulator.ParsePolicy(document)
-	}
+	policy, err := emulator.ParsePolicy([]byte(document))
 	if err != nil {
-		return nil, usageErrorf("--policy %s is not one IAM policy: %v; sqsward setup --emit iam | jq .worker prints one", file, err)
+		return nil, problem.Invalidf("--policy %s is not one IAM policy: %v; sqsward setup --emit iam | jq .worker prints one", file, err)
 	}
 	return policy, nil
 }
@@ -82,7 +75,7 @@ func listenLocally(address string) (net.Listener, error) {
 		address = "127.0.0.1:" + address
 	}
 	if _, err := net.ResolveTCPAddr("tcp", address); err != nil || address == "" {
-		return nil, usageErrorf("--listen %q is not an address, such as 127.0.0.1:4566", address)
+		return nil, problem.Invalidf("--listen %q is not an address, such as 127.0.0.1:4566", address)
 	}
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {

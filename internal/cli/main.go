@@ -67,12 +67,13 @@ func awaitSecondSignal(signals <-chan os.Signal, onFirst func()) {
 func Run(ctx context.Context, p Process) int {
 	a := newApp(p)
 	cmd, err := newRootCommand(a).ExecuteContextC(awsenv.WithMFA(ctx, a.askMFA))
-	if err != nil && !a.started {
+	if err != nil && a.cmd == nil {
 		a.logRefusalAs(a.intendedLogFormat())
 		err = commandLineError(cmd, err)
 	}
 	if a.ops != nil {
 		err = errors.Join(err, a.ops.Close())
 	}
+	a.bar.finish()
 	return a.exit(err)
 }

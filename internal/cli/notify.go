@@ -9,21 +9,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/daemon"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
 func newNotifyCommand(a *app) *cobra.Command {
-	test := &cobra.Command{
+	test := a.share(withJSON|withDryRun, &cobra.Command{
 		Use:   "test",
 		Short: "Send a test notice to each target",
 		Long:  "Send a test notice to each target that is set under notify. Exits 3 if any delivery fails.",
 		Example: `  sqsward notify test
   SQSWARD_NOTIFY_WEBHOOK_URL=http://127.0.0.1:8080/notices sqsward notify test --json`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.testNotifications(cmd.Context()) },
-	}
-	a.addJSON(test)
-	a.addDryRun(test)
+	})
 	cmd := &cobra.Command{Use: "notify", Short: "Check the worker's notifications", Example: "  sqsward notify test"}
 	cmd.AddCommand(test)
 	return cmd
@@ -34,19 +32,16 @@ func (a *app) testNotifications(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.printNotifyTrials(trials); err != nil {
+	if err := a.print(map[string]any{"dry_run": a.dryRun, "targets": trials}, func() { a.printNotifyTrials(trials) }); err != nil {
 		return err
 	}
 	if failed := slices.DeleteFunc(trials, func(t daemon.Trial) bool { return t.Error == "" }); len(failed) > 0 {
-		return troubleErrorf("%s did not accept the notice", termtext.Plural(len(failed), "target"))
+		return problem.Troublef("%s did not accept the notice", termtext.Plural(len(failed), "target"))
 	}
 	return nil
 }
 
-func (a *app) printNotifyTrials(trials []daemon.Trial) error {
-	if a.json {
-		return a.printJSON(map[string]any{"dry_run": a.dryRun, "targets": trials})
-	}
+func (a *app) printNotifyTrials(trials []daemon.Trial) {
 	for _, trial := range trials {
 		outcome := "would be sent a notice"
 		if trial.Sent {
@@ -59,5 +54,4 @@ func (a *app) printNotifyTrials(trials []daemon.Trial) error {
 		}
 		fmt.Fprintf(a.stdout, "%-9s %s\n", trial.Target, outcome)
 	}
-	return nil
 }

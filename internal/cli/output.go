@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,19 +24,23 @@ type screen struct {
 	terminal                     bool
 	bold, faint, good, warn, bad lipgloss.Style
 
-	used atomic.Bool // something has been written
+	used    atomic.Bool // something has been written
+	file    *os.File    // nil if it is none
+	makeWay func()      // takes the progress bar away
 
 	mu sync.Mutex
 	w  io.Writer
 }
 
+var plain = lipgloss.NewStyle()
+
 func newScreen(w io.Writer, getenv func(string) string) *screen {
 	if w == nil {
 		w = io.Discard
 	}
-	s := &screen{w: w, terminal: isTerminal(w) && getenv("TERM") != "dumb"}
+	s := &screen{w: w, terminal: isTerminal(w) && getenv("TERM") != "dumb", makeWay: func() {}}
+	s.file, _ = w.(*os.File)
 	if s.terminal && getenv("NO_COLOR") == "" {
-		plain := lipgloss.NewStyle()
 		s.bold, s.faint = plain.Bold(true), plain.Faint(true)
 		s.good, s.warn, s.bad = plain.Foreground(lipgloss.Green), plain.Foreground(lipgloss.Yellow), plain.Foreground(lipgloss.Red)
 	}
@@ -54,6 +59,11 @@ func isTerminal(stream any) bool {
 }
 
 func (s *screen) Write(p []byte) (int, error) {
+	s.makeWay()
+	return s.write(p)
+}
+
+func (s *screen) write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.used.Store(true)
@@ -62,28 +72,26 @@ func (s *screen) Write(p []byte) (int, error) {
 
 // width is the number of columns, or zero if that is not known.
 func (s *screen) width() int {
-	if file, ok := s.w.(*os.File); ok {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil {
+	if s.file != nil {
+		if columns, _, err := term.GetSize(int(s.file.Fd())); err == nil {
 			return columns
 		}
 	}
 	return 0
 }
 
-// table lays out rows in columns, ending in a line break. It makes each cell
-// safe for a terminal, so cells are passed unstyled.
-func (s *screen) table(headers []string, rows [][]string) string {
-	return s.styledTable(headers, rows, func(int, int) lipgloss.Style { return lipgloss.NewStyle() })
-}
-
-// styledTable is table with a style, one of the screen's, for each cell.
-func (s *screen) styledTable(headers []string, rows [][]string, style func(row, column int) lipgloss.Style) string {
+// table prints rows in columns. It makes each cell safe for a terminal, so cells
+// are passed unstyled. Style, which may be nil, picks one of the screen's for each.
+func (s *screen) table(headers []string, rows [][]string, style func(row, column int) lipgloss.Style) {
 	t := table.New().Headers(headers...).
 		BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderColumn(false).
 		BorderHeader(s.terminal).BorderStyle(s.faint).
 		StyleFunc(func(row, column int) lipgloss.Style {
-			if row == table.HeaderRow {
+			switch {
+			case row == table.HeaderRow:
 				return s.bold.PaddingRight(2)
+			case style == nil:
+				return plain.PaddingRight(2)
 			}
 			return style(row, column).PaddingRight(2)
 		})
@@ -98,11 +106,59 @@ func (s *screen) styledTable(headers []string, rows [][]string, style func(row, 
 	if width := s.width(); width > 0 && lipgloss.Width(text) > width {
 		text = t.Width(width).Render()
 	}
-	var trimmed strings.Builder
 	for line := range strings.Lines(text) {
-		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+		fmt.Fprintln(s, strings.TrimRight(line, " \n"))
 	}
-	return trimmed.String()
+}
+
+// badIf is the style of what may show trouble.
+func (s *screen) badIf(trouble bool) lipgloss.Style {
+	if trouble {
+		return s.bad
+	}
+	return plain
+}
+
+// sayf prints a line of a command's result.
+func (a *app) sayf(format string, args ...any) {
+	fmt.Fprintln(a.stdout, termtext.Line(fmt.Sprintf(format, args...)))
+}
+
+// printField prints nothing if there is no value.
+func (a *app) printField(label string, style lipgloss.Style, value string) {
+	if value != "" {
+		fmt.Fprintln(a.stdout, style.Render(label), termtext.Line(value))
+	}
+}
+
+// printFields aligns pairs of a name and a value, leaving out those with no value.
+func (a *app) printFields(indent string, pairs ...string) {
+	width := 0
+	for pair := range slices.Chunk(pairs, 2) {
+		width = max(width, len(pair[0]))
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		a.printField(fmt.Sprintf("%s%-*s ", indent, width, termtext.Line(pair[0])), plain, pair[1])
+	}
+}
+
+// textOf gives what print would put on standard output.
+func (a *app) textOf(print func(*app)) string {
+	var text strings.Builder
+	offScreen := *a
+	offScreen.stdout = newScreen(a.process.Stdout, a.getenv)
+	offScreen.stdout.w = &text
+	print(&offScreen)
+	return text.String()
+}
+
+// print gives a result as JSON if that was asked for, and otherwise calls asText.
+func (a *app) print(result any, asText func()) error {
+	if a.json {
+		return a.printJSON(result)
+	}
+	asText()
+	return nil
 }
 
 // printJSON writes v to standard output as one indented document.

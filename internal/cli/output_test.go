@@ -31,7 +31,8 @@ func TestTablesAndJSONCannotSteerTheTerminal(t *testing.T) {
 	var out capture
 	a := newApp(Process{Stdout: &out})
 	const hostile = "\x1b[2J\u009b\u202e\n"
-	if got, want := a.stdout.table([]string{"A", "B"}, [][]string{{hostile, "1"}}), "A                      B\n"+`\x1b[2J\u009b\u202e\n  1`+"\n"; got != want {
+	table := a.textOf(func(a *app) { a.stdout.table([]string{"A", "B"}, [][]string{{hostile, "1"}}, nil) })
+	if got, want := table, "A                      B\n"+`\x1b[2J\u009b\u202e\n  1`+"\n"; got != want {
 		t.Errorf("table = %q, want %q", got, want)
 	}
 	if err := a.printJSONLine(hostile + "é<"); err != nil || out.String() != `"\u001b[2J\u009b\u202e\né<"`+"\n" {
@@ -43,10 +44,10 @@ func TestProgressIsABarOnATerminalAndSparseLinesElsewhere(t *testing.T) {
 	shown := func(terminal bool) string {
 		out := capture{terminal: terminal}
 		synctest.Test(t, func(*testing.T) {
-			p := newApp(Process{Stderr: &out}).newProgress("moved", 1200)
-			for range 12 {
+			p := newApp(Process{Stderr: &out}).bar
+			for done := 0; done <= 1200; done += 100 {
+				p.show("moved", done, 1200, "")
 				time.Sleep(time.Second)
-				p.add(100)
 			}
 			p.finish()
 		})
@@ -63,10 +64,11 @@ func TestProgressIsABarOnATerminalAndSparseLinesElsewhere(t *testing.T) {
 func TestEveryFrameOfTheBarAgreesWithItsText(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		out := capture{terminal: true}
-		p := newApp(Process{Stderr: &out}).newProgress("moved", 0)
+		p := newApp(Process{Stderr: &out}).bar
+		p.show("moved", 0, 0, "")
 		for _, counts := range [][2]int{{3, 0}, {3, 7}, {7, 7}, {7, 14}, {7, 0}} {
 			time.Sleep(time.Second)
-			p.set(counts[0], counts[1], "ok")
+			p.show("moved", counts[0], counts[1], "ok")
 		}
 		p.finish()
 		want := "\r/ moved: 3, ok" +
@@ -77,6 +79,20 @@ func TestEveryFrameOfTheBarAgreesWithItsText(t *testing.T) {
 			"\r" + strings.Repeat(" ", 14) + "\r"
 		if got := out.String(); got != want {
 			t.Errorf(" got %q\nwant %q", got, want)
+		}
+	})
+}
+
+func TestTheBarMakesWayForWhatIsPrinted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out := capture{terminal: true}
+		a := newApp(Process{Stdout: &out, Stderr: &out})
+		a.bar.show("read", 0, 0, "")
+		time.Sleep(time.Second)
+		a.bar.show("read", 3, 0, "")
+		a.sayf("done")
+		if got, want := out.String(), "\r/ read: 3\r         \rdone\n"; got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	})
 }

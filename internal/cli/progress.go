@@ -17,71 +17,71 @@ const (
 )
 
 // progress shows how far a long job has come on standard error: a bar on a
-// terminal, and elsewhere a plain line now and then. A quick job shows nothing.
-// It is safe for concurrent use.
+// terminal, which makes way for whatever is printed, and elsewhere a plain line now
+// and then. A quick job shows nothing. It is safe for concurrent use.
 type progress struct {
-	app   *app
-	label string
-	start time.Time
+	app *app
 
-	mu          sync.Mutex
-	done, total int
-	detail      string
-	shownAt     time.Time
-	frames      int
-	drawn       int // the columns that the bar takes now
+	mu             sync.Mutex
+	label          string
+	start, shownAt time.Time
+	frames         int
+	drawn          int // the columns that the bar takes now
 }
 
-// newProgress starts a display. A total of zero means that it is not known.
-// Call finish before printing anything else.
-func (a *app) newProgress(label string, total int) *progress {
-	now := time.Now()
-	return &progress{app: a, label: label, total: total, start: now, shownAt: now}
+// show takes a new label for a new job. A total of zero is not known.
+func (p *progress) show(label string, done, total int, detail string) {
+	if line := p.update(label, done, total, termtext.Line(detail)); line != "" {
+		p.app.notef("%s", line)
+	}
 }
 
-// add counts n more as done.
-func (p *progress) add(n int) { p.update(func() { p.done += n }) }
-
-// set replaces the counts, and the detail that is shown after them.
-func (p *progress) set(done, total int, detail string) {
-	p.update(func() { p.done, p.total, p.detail = done, total, termtext.Line(detail) })
+// update draws the bar, or else gives the line that is due.
+func (p *progress) update(label string, done, total int, detail string) (line string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if label != p.label {
+		p.label, p.start, p.shownAt = label, time.Now(), time.Now()
+	}
+	switch since := time.Since(p.shownAt); {
+	case label == "":
+	case p.app.stderr.terminal && since >= barInterval:
+		p.drawBar(done, total, p.text(done, total, detail))
+	case since >= lineInterval:
+		line = p.text(done, total, detail)
+	default:
+		return ""
+	}
+	p.shownAt = time.Now()
+	return line
 }
 
-// finish takes the bar away. A later add or set brings it back.
-func (p *progress) finish() {
+// erase takes the bar away until the next show.
+func (p *progress) erase() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.drawn > 0 {
-		fmt.Fprintf(p.app.stderr, "\r%*s\r", p.drawn, "")
+		_, _ = p.app.stderr.write(fmt.Appendf(nil, "\r%*s\r", p.drawn, ""))
 		p.drawn = 0
 	}
 }
 
-func (p *progress) update(change func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change()
-	switch since := time.Since(p.shownAt); {
-	case p.app.stderr.terminal && since >= barInterval:
-		p.drawBar()
-	case since >= lineInterval:
-		p.app.notef("%s", p.text())
-	default:
-		return
-	}
-	p.shownAt = time.Now()
+// finish ends the job.
+func (p *progress) finish() {
+	p.update("", 0, 0, "")
+	p.erase()
 }
 
-func (p *progress) text() string {
-	text := p.label + ": " + termtext.Count(p.done)
-	if p.total > 0 {
-		text += " of " + termtext.Count(p.total)
+func (p *progress) text(done, total int, detail string) string {
+	text := p.label + ": " + termtext.Count(done)
+	if total > 0 {
+		text += " of " + termtext.Count(total)
 	}
-	if p.detail != "" {
-		return text + ", " + p.detail
+	if detail != "" {
+		return text + ", " + detail
 	}
-	if p.done > 0 && p.done < p.total {
-		left := float64(time.Since(p.start)) * float64(p.total-p.done) / float64(p.done)
+	if done > 0 && done < total {
+		left := float64(time.Since(p.start)) * float64(total-done) / float64(done)
 		text += fmt.Sprintf(", %s left", termtext.Duration(max(time.Duration(left).Round(time.Second), time.Second)))
 	}
 	return text
@@ -89,18 +89,18 @@ func (p *progress) text() string {
 
 // drawBar writes a frame at once, so that the bar and its text always agree. A
 // full bar is not the end, as an approximate total can still grow.
-func (p *progress) drawBar() {
+func (p *progress) drawBar(done, total int, text string) {
 	const cells, spinner = 10, `|/-\`
 	p.frames++
-	line := fmt.Sprintf("%c %s", spinner[p.frames%len(spinner)], p.text())
-	if p.total > 0 {
-		percent := min(p.done, p.total) * 100 / p.total
-		line = fmt.Sprintf("%3d%% |%-*s| %s", percent, cells, strings.Repeat("█", percent*cells/100), p.text())
+	line := fmt.Sprintf("%c %s", spinner[p.frames%len(spinner)], text)
+	if total > 0 {
+		percent := min(done, total) * 100 / total
+		line = fmt.Sprintf("%3d%% |%-*s| %s", percent, cells, strings.Repeat("█", percent*cells/100), text)
 	}
 	if width := p.app.stderr.width(); width > 1 {
 		line = termtext.Truncate(line, width-1) // a wrapped line cannot be redrawn
 	}
 	columns := lipgloss.Width(line)
-	fmt.Fprintf(p.app.stderr, "\r%s%*s", line, max(0, p.drawn-columns), "")
+	_, _ = p.app.stderr.write(fmt.Appendf(nil, "\r%s%*s", line, max(0, p.drawn-columns), ""))
 	p.drawn = columns
 }

@@ -6,19 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/redrive"
 )
 
-type redriveStart struct {
-	app                   *app
-	rate, maxRate, canary int
-	ramp, detach, whole   bool
-	to, reason            string
-	guard                 guardFlags
-}
-
 func newRedriveStartCommand(a *app) *cobra.Command {
-	s := &redriveStart{app: a}
+	r := ops.RedriveRequest{Guarded: true}
+	var ramp, detach bool
 	cmd := &cobra.Command{
 		Use:   "start",
 		Short: "Move the dead letters back at a limited rate, under a guard",
@@ -33,58 +27,48 @@ Ctrl-C cancels it. The exit code is 3 if the guard found trouble.`,
   sqsward redrive start --queue jobs --rate 50
   sqsward redrive start --queue jobs --canary 10 --rate 5 --ramp --max-rate 200
   sqsward redrive start --dlq jobs-dlq --to jobs-v2 --yes --json`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := s.config(cmd.Flags().Changed)
-			if err != nil {
+			if err := checkStartFlags(r, ramp, detach, cmd.Flags().Changed); err != nil {
 				return err
 			}
-			s.whole = namesOnlyTheDLQ(cmd)
-			return s.run(cmd.Context(), cfg)
+			if !ramp {
+				r.Config.MaxRate = 0
+			}
+			r.Whole, r.Reason, r.DryRun = a.namesOnlyTheDLQ(), a.reason, a.dryRun
+			return a.startRedrive(cmd.Context(), r, detach)
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&s.rate, "rate", 10, "Move `N` messages a second, from 1 to 500.")
-	flags.BoolVar(&s.ramp, "ramp", false, "Double the rate after each healthy stage, up to --max-rate.")
-	flags.IntVar(&s.maxRate, "max-rate", redrive.RateLimit, "Ramp up to `N` messages a second.")
-	flags.IntVar(&s.canary, "canary", 0, "Move `N` of each group first, and its others only if those succeed.")
-	flags.StringVar(&s.to, "to", "", "Move every message to this `queue`, instead of back to its source.")
-	flags.BoolVar(&s.detach, "detach", false, "Leave the task running, with no guard.")
-	s.guard.addTo(cmd)
-	addReason(cmd, &s.reason)
-	a.addYes(cmd)
-	a.addDryRun(cmd)
-	a.addJSON(cmd)
-	return cmd
+	flags.IntVar(&r.Config.Rate, "rate", 10, "Move `N` messages a second, from 1 to 500.")
+	flags.BoolVar(&ramp, "ramp", false, "Double the rate after each healthy stage, up to --max-rate.")
+	flags.IntVar(&r.Config.MaxRate, "max-rate", redrive.RateLimit, "Ramp up to `N` messages a second.")
+	flags.IntVar(&r.Config.Canary, "canary", 0, "Move `N` of each group first, and its others only if those succeed.")
+	flags.StringVar(&r.To, "to", "", "Move every message to this `queue`, instead of back to its source.")
+	flags.BoolVar(&detach, "detach", false, "Leave the task running, with no guard.")
+	addGuardFlags(cmd, &r)
+	return a.share(withJSON|withStore|changesLetters, cmd)
 }
 
-func (s *redriveStart) config(given func(flag string) bool) (redrive.Config, error) {
-	cfg, err := s.guard.config()
+func checkStartFlags(r ops.RedriveRequest, ramp, detach bool, given func(flag string) bool) error {
+	cfg := r.Config
 	switch {
-	case err != nil:
-		return cfg, err
-	case s.rate < 1 || s.rate > redrive.RateLimit:
-		return cfg, usageErrorf("--rate is %d: use 1 to %d", s.rate, redrive.RateLimit)
-	case given("max-rate") && !s.ramp:
-		return cfg, usageErrorf("--max-rate works only with --ramp: add --ramp, or use --rate for a constant rate")
-	case s.maxRate < s.rate || s.maxRate > redrive.RateLimit:
-		return cfg, usageErrorf("--max-rate is %d: use %d (the --rate) to %d", s.maxRate, s.rate, redrive.RateLimit)
-	case s.canary < 0:
-		return cfg, usageErrorf("--canary is %d: use a number of messages, such as 10", s.canary)
-	case s.detach && (s.ramp || s.canary > 0 || s.guard.strict || given("tolerance") || given("max-backlog")):
-		return cfg, usageErrorf("--detach leaves no guard running, so it cannot be combined with --canary, --ramp, --strict, --tolerance or --max-backlog")
+	case cfg.Rate < 1 || cfg.Rate > redrive.RateLimit:
+		return problem.Invalidf("--rate is %d: use 1 to %d", cfg.Rate, redrive.RateLimit)
+	case given("max-rate") && !ramp:
+		return problem.Invalidf("--max-rate works only with --ramp: add --ramp, or use --rate for a constant rate")
+	case cfg.MaxRate < cfg.Rate || cfg.MaxRate > redrive.RateLimit:
+		return problem.Invalidf("--max-rate is %d: use %d (the --rate) to %d", cfg.MaxRate, cfg.Rate, redrive.RateLimit)
+	case cfg.Canary < 0:
+		return problem.Invalidf("--canary is %d: use a number of messages, such as 10", cfg.Canary)
+	case detach && (ramp || cfg.Canary > 0 || r.Strict || given("tolerance") || given("max-backlog")):
+		return problem.Invalidf("--detach leaves no guard running, so it cannot be combined with --canary, --ramp, --strict, --tolerance or --max-backlog")
 	}
-	cfg.Rate, cfg.Canary = s.rate, s.canary
-	if s.ramp {
-		cfg.MaxRate = s.maxRate
-	}
-	return cfg, nil
+	return checkGuardFlags(cfg)
 }
 
-func (s *redriveStart) run(ctx context.Context, cfg redrive.Config) error {
-	a := s.app
-	view := a.newRedriveView()
-	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, To: s.to, Guarded: true, Whole: s.whole, Strict: s.guard.strict, Reason: s.reason, DryRun: a.dryRun}, a.hooks(), view.post)
+func (a *app) startRedrive(ctx context.Context, asked ops.RedriveRequest, detach bool) error {
+	view := &redriveView{app: a}
+	r, err := a.ops.Redrive(ctx, asked, a.hooks(), view.post)
 	if err != nil {
 		return err
 	}
@@ -95,7 +79,7 @@ func (s *redriveStart) run(ctx context.Context, cfg redrive.Config) error {
 		}
 		return err
 	}
-	if !s.detach {
+	if !detach {
 		outliveTerminal()
 		result, err := view.follow(ctx, r.Run)
 		return view.end(r, result, err)

@@ -10,51 +10,44 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
 
-type redriveStatus struct {
-	app             *app
-	watch, takeOver bool
-	guard           guardFlags
-}
-
 func newRedriveStatusCommand(a *app) *cobra.Command {
-	s := &redriveStatus{app: a}
+	var r ops.RedriveRequest
+	var watch bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the latest redrive and its move tasks, or follow the running task",
 		Example: `  sqsward redrive status --queue jobs
   sqsward redrive status --queue jobs --watch
   sqsward redrive status --queue jobs --guard`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.redriveStatus(cmd.Context(), r, watch || r.Guarded)
+		},
 	}
-	cmd.Flags().BoolVar(&s.watch, "watch", false, "Watch the running task and give a verdict, without changing anything.")
-	cmd.Flags().BoolVar(&s.takeOver, "guard", false, "Follow the running task under the guard, which may cancel and restart it.")
-	s.guard.addTo(cmd)
-	a.addJSON(cmd)
-	return cmd
+	cmd.Flags().BoolVar(&watch, "watch", false, "Watch the running task and give a verdict, without changing anything.")
+	cmd.Flags().BoolVar(&r.Guarded, "guard", false, "Follow the running task under the guard, which may cancel and restart it.")
+	addGuardFlags(cmd, &r)
+	return a.share(withJSON|withStore, cmd)
 }
 
-func (s *redriveStatus) run(ctx context.Context) error {
-	a := s.app
-	cfg, err := s.guard.config()
+func (a *app) redriveStatus(ctx context.Context, asked ops.RedriveRequest, following bool) error {
+	if err := checkGuardFlags(asked.Config); err != nil {
+		return err
+	}
+	if asked.Strict && !following {
+		return problem.Invalidf("--strict needs a verdict: add --watch or --guard")
+	}
+	view := &redriveView{app: a}
+	r, err := a.ops.Redrive(ctx, asked, a.hooks(), view.post)
 	if err != nil {
 		return err
 	}
-	if s.guard.strict && !s.watch && !s.takeOver {
-		return usageErrorf("--strict needs a verdict: add --watch or --guard")
-	}
-	view := a.newRedriveView()
-	r, err := a.ops.Redrive(ctx, ops.RedriveRequest{Config: cfg, Guarded: s.takeOver, Strict: s.guard.strict}, a.hooks(), view.post)
-	if err != nil {
-		return err
-	}
-	following := s.watch || s.takeOver
 	if following {
-		if err := s.follow(ctx, r, view); !errors.Is(err, redrive.ErrNoTask) {
+		if err := view.followTask(ctx, r, asked.Guarded); !errors.Is(err, redrive.ErrNoTask) {
 			return err
 		}
 		a.notef("No move task is running.")
@@ -67,24 +60,23 @@ func (s *redriveStatus) run(ctx context.Context) error {
 	if latest != nil && !a.json {
 		fmt.Fprintf(a.stdout, "Redrive: %s.\n\n", termtext.Line(a.describeRedrive(latest, r.Ref, len(tasks) > 0 && tasks[0].Active())))
 	}
-	if err := a.printTasks(tasks, latest, following); err != nil || !s.guard.strict {
+	if err := a.printTasks(tasks, latest, following); err != nil || !asked.Strict {
 		return err
 	}
-	return troubleErrorf("no move task was running, so there is no verdict")
+	return problem.Troublef("no move task was running, so there is no verdict")
 }
 
-func (s *redriveStatus) follow(ctx context.Context, r *ops.Redrive, view *redriveView) error {
-	if s.takeOver {
+func (v *redriveView) followTask(ctx context.Context, r *ops.Redrive, takeOver bool) error {
+	if takeOver {
 		outliveTerminal()
-		result, err := view.follow(ctx, r.Guard)
-		return view.end(r, result, err)
+		result, err := v.follow(ctx, r.Guard)
+		return v.end(r, result, err)
 	}
-	result, err := view.follow(ctx, r.Watch)
+	result, err := v.follow(ctx, r.Watch)
 	if ctx.Err() == nil {
-		return view.end(r, result, err)
+		return v.end(r, result, err)
 	}
-	view.bar.finish()
-	s.app.notef("Stopped watching. The move task was not cancelled.")
+	v.app.notef("Stopped watching. The move task was not cancelled.")
 	return nil
 }
 
@@ -115,7 +107,7 @@ func (a *app) printTasks(tasks []redrive.Task, latest *ops.RedriveState, asEvent
 		}
 		rows[i] = []string{task.Started.Format(time.RFC3339), task.Status, movedOf(task.Moved, task.ToMove), rate, destination}
 	}
-	fmt.Fprint(a.stdout, a.stdout.table([]string{"STARTED", "STATUS", "MOVED", "RATE", "TO"}, rows))
+	a.stdout.table([]string{"STARTED", "STATUS", "MOVED", "RATE", "TO"}, rows, nil)
 	for _, task := range tasks {
 		if task.Advice != "" {
 			fmt.Fprintf(a.stdout, "\nThe task of %s failed (%s): %s.\n", task.Started.Format(time.RFC3339), termtext.Line(task.FailureReason), task.Advice)
@@ -150,7 +142,7 @@ func (a *app) describeRedrive(r *ops.RedriveState, ref ops.Ref, taskActive bool)
 	case r.State == ops.RedriveAbandoned:
 		return fmt.Sprintf("abandoned, %s; the command that started it died before giving a verdict; move the rest with sqsward redrive start %s%s", text, selector, to)
 	case r.State == ops.RedriveRunning && r.Hold != "":
-		return fmt.Sprintf("running (%s), %s", holdTexts[redrive.Hold(r.Hold)].brief, text)
+		return fmt.Sprintf("running (%s), %s", briefly(redrive.Hold(r.Hold)), text)
 	case r.State == ops.RedriveRunning:
 		return "running, " + text
 	case r.Verdict == "":
@@ -162,7 +154,6 @@ func (a *app) describeRedrive(r *ops.RedriveState, ref ops.Ref, taskActive bool)
 func movedOf(moved, total int) string { return termtext.Count(moved) + " of " + termtext.Count(total) }
 
 func newRedriveCancelCommand(a *app) *cobra.Command {
-	var reason string
 	cmd := &cobra.Command{
 		Use:   "cancel",
 		Short: "End the running redrive, and cancel its move task",
@@ -170,9 +161,8 @@ func newRedriveCancelCommand(a *app) *cobra.Command {
 messages for a few seconds, and what has moved stays moved. A redrive that shares
 the store is ended even while it is between two tasks.`,
 		Example: "  sqsward redrive cancel --queue jobs",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			r, err := a.ops.Redrive(cmd.Context(), ops.RedriveRequest{DryRun: a.dryRun, Reason: reason}, a.hooks(), nil)
+			r, err := a.ops.Redrive(cmd.Context(), ops.RedriveRequest{DryRun: a.dryRun, Reason: a.reason}, a.hooks(), nil)
 			if err != nil {
 				return err
 			}
@@ -196,11 +186,5 @@ the store is ended even while it is between two tasks.`,
 			return nil
 		},
 	}
-	addReason(cmd, &reason)
-	a.addJSON(cmd)
-	a.addDryRun(cmd)
-	// Stopping never asks, but a script may pass --yes to every command.
-	a.addYes(cmd)
-	cmd.Flags().Lookup("yes").Hidden = true
-	return cmd
+	return a.share(withJSON|withStore|withDryRun|withReason|ignoringYes, cmd)
 }

@@ -17,13 +17,9 @@ import (
 // redriveView shows a redrive as text, or with --json as one event a line.
 type redriveView struct {
 	app    *app
-	bar    *progress
+	silent bool // the command's JSON is one document, with no events
 	hold   redrive.Hold
 	events chan redrive.Event
-}
-
-func (a *app) newRedriveView() *redriveView {
-	return &redriveView{app: a, bar: a.newProgress("moved", 0)}
 }
 
 // event prints the fields of each part as one JSON object. A reader that has
@@ -92,25 +88,15 @@ var warningFlags = map[string]string{
 	"backlog":        " (--max-backlog sets the limit)",
 }
 
-// holdTexts has, for each hold, what is said once and what stays on the progress line.
-var holdTexts = map[redrive.Hold]struct{ note, brief string }{
-	redrive.HoldCanary:      {"Moved the canary. Watching it before the rest move.", "watching the canary"},
-	redrive.HoldReturns:     {"Messages seem to be failing again. Pausing to find out which.", "checking"},
-	redrive.HoldStalled:     {"The consumer is not finishing the messages that it receives. Pausing until it does.", "paused"},
-	redrive.HoldOverrun:     {"The task should have ended by now. Pausing until SQS's counts catch up.", "checking"},
-	redrive.HoldBacklog:     {"The backlog is above --max-backlog. Pausing until it has halved.", "paused"},
-	redrive.HoldPaused:      {"The workers have been paused. Pausing too.", "paused"},
-	redrive.HoldRamp:        {"", "speeding up"},
-	redrive.HoldSettling:    {"Finished moving. Waiting for SQS's counts to catch up; Ctrl-C only ends the wait.", "settling"},
-	redrive.HoldMarking:     {"Reading the dead letters again, as they have changed.", "reading"},
-	redrive.HoldCauses:      {"Reading the dead letters, to see which have come back.", "reading"},
-	redrive.HoldInterrupted: {"Cancelling the task. SQS takes a few seconds to stop.", "cancelling"},
+// holdFlags is what a terminal adds to the words of a hold.
+var holdFlags = map[redrive.Hold]string{
+	redrive.HoldBacklog:  "; --max-backlog sets the limit",
+	redrive.HoldSettling: "; Ctrl-C only ends the wait",
 }
 
-// reportedHoldNotes take the place of the notes above while workers report.
-var reportedHoldNotes = map[redrive.Hold]string{
-	redrive.HoldReturns:  "Messages are not succeeding. Pausing until their outcomes are known.",
-	redrive.HoldSettling: "Finished moving. Waiting for the last outcomes; Ctrl-C only ends the wait.",
+func briefly(hold redrive.Hold) string {
+	brief, _, _ := strings.Cut(ops.DescribeHold(hold), ",")
+	return brief
 }
 
 // follow shows the events of run from another goroutine, so that a pager or a
@@ -134,7 +120,7 @@ func (v *redriveView) post(e redrive.Event) {
 	if e.Kind == redrive.EventProgress {
 		room /= 2
 	}
-	if len(v.events) < room {
+	if len(v.events) < room && !v.silent {
 		v.events <- e
 	}
 }
@@ -144,34 +130,25 @@ func (v *redriveView) show(e redrive.Event) {
 	if v.app.json {
 		return
 	}
-	note := holdTexts[e.Hold].note
 	switch {
 	case e.Kind == redrive.EventStarted:
-		note = fmt.Sprintf("Moving %d a second.", e.Rate)
+		v.app.notef("Moving %d a second.", e.Rate)
 	case e.Kind == redrive.EventReplaying:
-		note = "A move task cannot choose, so the groups that succeed now go back as copies, at the same rate."
-	case e.Hold == v.hold:
-		note = ""
-	}
-	if reported := reportedHoldNotes[e.Hold]; note != "" && reported != "" && e.Basis == redrive.BasisOutcomes {
-		note = reported
+		v.app.notef("A move task cannot choose, so the groups that succeed now go back as copies, at the same rate.")
+	case e.Hold != v.hold && e.Hold != "" && e.Hold != redrive.HoldRamp:
+		v.app.notef("Now %s%s.", ops.DescribeHold(e.Hold), holdFlags[e.Hold])
 	}
 	v.hold = e.Hold
-	if note != "" {
-		v.bar.finish()
-		v.app.notef("%s", note)
-	}
-	pace := cmp.Or(holdTexts[e.Hold].brief, fmt.Sprintf("%d/s, %s left", e.Rate, termtext.Duration(e.TimeLeft)))
+	pace := cmp.Or(briefly(e.Hold), fmt.Sprintf("%d/s, %s left", e.Rate, termtext.Duration(e.TimeLeft)))
 	counts := termtext.Count(e.CameBack) + " back"
 	if e.Basis == redrive.BasisOutcomes {
 		counts = termtext.Count(e.Succeeded) + " succeeded, " + counts
 	}
-	v.bar.set(e.Moved, e.ToMove, fmt.Sprintf("%s, backlog %s, %s", counts, termtext.Count(e.Backlog), pace))
+	v.app.bar.show("moved", e.Moved, e.ToMove, fmt.Sprintf("%s, backlog %s, %s", counts, termtext.Count(e.Backlog), pace))
 }
 
 // end prints the verdict, and gives the command's error.
 func (v *redriveView) end(r *ops.Redrive, result redrive.Result, err error) error {
-	v.bar.finish()
 	if result.Verdict == "" || (err != nil && result.Moved == 0 && !v.app.json) {
 		return ops.MarkInvalidRedrive(err)
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sqsward/sqsward/internal/problem"
 )
 
 // Commands gives the tree of commands, for the reference.
@@ -40,10 +42,6 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 found trouble.`,
 	} {
 		a.bindTo(flags, name, key)
 	}
-	for _, name := range []string{"queue", "dlq"} {
-		flag := flags.Lookup(name)
-		flag.Value = oneQueue{flag.Value.(*keyFlag)}
-	}
 	addGroup(root, "Try it:", newDemoCommand(a), newLocalCommand(a))
 	addGroup(root, "Set it up:", newInitCommand(a), newConfigCommand(a), newSetupCommand(a), newAlarmsCommand(a), newNotifyCommand(a), newDoctorCommand(a))
 	addGroup(root, "Run it:", newSendCommand(a), newWorkCommand(a), newStatusCommand(a), newJobsCommand(a), newConsoleCommand(a), newPauseCommand(a), newResumeCommand(a), newHealthCommand(a))
@@ -51,14 +49,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 found trouble.`,
 	root.AddCommand(newVersionCommand(a))
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
-	for _, cmd := range root.Commands() {
-		if cmd.Name() == "help" || cmd.Name() == "completion" {
-			withoutConfig(cmd)
-		}
-		if cmd.Name() == "help" {
-			cmd.Args = refuseUnknownTopic
-		}
-	}
+	help, _, _ := root.Find([]string{"help"}) // it has just been added
+	help.Args = refuseUnknownTopic
 	addCompletions(root)
 	refuseUnknownCommands(root)
 	return root
@@ -72,13 +64,16 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// refuseUnknownCommands makes a misspelt subcommand an error. Cobra would
-// print the group's help and succeed.
+// refuseUnknownCommands makes a misspelt subcommand or a stray word an error.
+// Cobra would print the group's help, or pass the word over.
 func refuseUnknownCommands(group *cobra.Command) {
 	for _, cmd := range group.Commands() {
 		refuseUnknownCommands(cmd)
 	}
 	if group.Runnable() {
+		if group.Args == nil {
+			group.Args = cobra.NoArgs
+		}
 		return
 	}
 	group.SuggestionsMinimumDistance = 2
@@ -87,12 +82,11 @@ func refuseUnknownCommands(group *cobra.Command) {
 			return nil
 		}
 		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return usageErrorf("unknown command %q; did you mean %s %s?", args[0], cmd.CommandPath(), near[0])
+			return problem.Invalidf("unknown command %q; did you mean %s %s?", args[0], cmd.CommandPath(), near[0])
 		}
 		return fmt.Errorf("unknown command %q", args[0])
 	}
-	annotate(group, groupAnnotation)
-	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	withoutConfig(group).RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }
 
 // refuseUnknownTopic does the same for "sqsward help NAME".
@@ -104,29 +98,15 @@ func refuseUnknownTopic(help *cobra.Command, args []string) error {
 	return topic.ValidateArgs(rest)
 }
 
-const (
-	groupAnnotation    = "sqsward.group"
-	noConfigAnnotation = "sqsward.no-config"
-)
+const noConfigAnnotation = "sqsward.no-config"
 
-// withoutConfig makes cmd and its subcommands ignore the configuration file and
+// withoutConfig makes cmd ignore the configuration file and
 // SQSWARD_* variables, so that a fault in them cannot stop it. Flags still count.
 func withoutConfig(cmd *cobra.Command) *cobra.Command {
-	annotate(cmd, noConfigAnnotation)
+	cmd.Annotations = map[string]string{noConfigAnnotation: "true"}
 	return cmd
 }
 
-func annotate(cmd *cobra.Command, annotation string) {
-	if cmd.Annotations == nil {
-		cmd.Annotations = map[string]string{}
-	}
-	cmd.Annotations[annotation] = "true"
-}
-
 func readsConfig(cmd *cobra.Command) bool {
-	reads := cmd.Annotations[groupAnnotation] == "" && cmd.Name() != cobra.ShellCompRequestCmd
-	for ; cmd != nil; cmd = cmd.Parent() {
-		reads = reads && cmd.Annotations[noConfigAnnotation] == ""
-	}
-	return reads
+	return cmd.Annotations[noConfigAnnotation] == "" && cmd.Name() != cobra.ShellCompRequestCmd
 }

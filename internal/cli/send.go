@@ -11,10 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops/send"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -46,7 +48,7 @@ go out as they come, and those that fail are reported by number (exit code 3).`,
 			case len(args) == 1 && c.file != "":
 				return errors.New("give a body or --file, not both")
 			}
-			return refuseEmptyFlags(cmd)
+			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	}
@@ -58,18 +60,16 @@ go out as they come, and those that fail are reported by number (exit code 3).`,
 	flags.StringVar(&c.options.Group, "group", "", "Message group `id`, which a FIFO queue needs.")
 	flags.StringVar(&c.options.DedupID, "dedup-id", "", "FIFO deduplication `id`; each line of a file gets ID-LINE. By default a new id, unless the queue deduplicates by content.")
 	durationFlag(cmd, &c.options.Delay, "delay", 0, "Keep each message hidden at first, for up to 15m.")
-	a.addJSON(cmd)
-	a.addDryRun(cmd)
-	return cmd
+	return a.share(withJSON|withDryRun|noEmptyFlags, cmd)
 }
 
 func (c *sendCommand) run(ctx context.Context, args []string) error {
 	if len(args) == 0 && c.file == "" && isTerminal(c.stdin) {
-		return usageErrorf("nothing to send: give a body, pass --file, or pipe lines in")
+		return problem.Invalidf("nothing to send: give a body, pass --file, or pipe lines in")
 	}
 	source, err := c.open()
 	if err != nil {
-		return usageError(err)
+		return problem.Invalid(err)
 	}
 	if file, ok := source.(*os.File); ok && source != c.stdin {
 		defer func() { _ = file.Close() }() // only read
@@ -80,14 +80,13 @@ func (c *sendCommand) run(ctx context.Context, args []string) error {
 	}
 	input, total, err := c.prepare(sender.Template, source, args)
 	if err != nil {
-		return usageErrorf("nothing was sent: %w", err)
+		return problem.Invalidf("nothing was sent: %w", err)
 	}
 	if c.dryRun {
 		return c.report(sender.Queue, send.Result{Sent: total, Failed: []send.Failure{}}, nil)
 	}
-	progress := c.newProgress("sent", total)
-	result, err := sender.Send(ctx, input, progress.add)
-	progress.finish()
+	var sent atomic.Int64
+	result, err := sender.Send(ctx, input, func(n int) { c.bar.show("sent", int(sent.Add(int64(n))), total, "") })
 	return c.report(sender.Queue, result, err)
 }
 
@@ -181,7 +180,7 @@ func (c *sendCommand) outcome(result send.Result, stopped error) error {
 	}
 	switch {
 	case errors.Is(stopped, send.ErrMultilineJSON):
-		return usageError(stopped)
+		return problem.Invalid(stopped)
 	case stopped == nil && len(result.Failed) == 0:
 		return nil
 	case result.LastLine == 0 && stopped == nil:
@@ -197,7 +196,7 @@ func (c *sendCommand) outcome(result send.Result, stopped error) error {
 		err = fmt.Errorf("%w; nothing after line %d was sent", stopped, result.LastLine)
 	}
 	if result.Sent > 0 {
-		return troubleErrorf("%w", err)
+		return problem.Troublef("%w", err)
 	}
 	return err
 }

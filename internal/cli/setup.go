@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/setup/plan"
 	"github.com/sqsward/sqsward/internal/setup/provision"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -29,7 +30,6 @@ only if you give a new value. A name that ends in .fifo makes a FIFO queue.`,
   sqsward setup --queue orders.fifo --max-receives 8 --kms-key alias/orders --dry-run
   sqsward setup --queue jobs --emit terraform > queues.tf
   sqsward setup --queue jobs --emit iam | jq .worker`,
-		Args: cobra.NoArgs,
 	}
 	a.bind(cmd, "max-receives", "setup.max_receives")
 	a.bind(cmd, "visibility", "setup.visibility")
@@ -37,29 +37,25 @@ only if you give a new value. A name that ends in .fifo makes a FIFO queue.`,
 	a.bind(cmd, "dlq-retention", "setup.dlq_retention")
 	a.bind(cmd, "kms-key", "setup.kms_key")
 	a.bind(cmd, "content-dedup", "setup.content_dedup")
-	a.bind(cmd, "store", "store.url")
 	a.bindAlarmFlags(cmd)
 	a.bindOff(cmd, "no-alarms", "setup.alarms", "Leave out the alarms, their topic and the dashboard.")
 	emit := cmd.Flags().String("emit", "", "Change nothing, and print a `format` instead: cloudformation, terraform or iam.")
 	functions := cmd.Flags().StringArray("function", nil, "With --emit iam, allow dlq replay to the Lambda function with this `ARN`. Can be repeated.")
-	a.addDryRun(cmd)
-	a.addJSON(cmd)
-	a.addYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		for _, flag := range []string{"subscribe", "topic", "max-age"} {
 			if !a.cfg.Setup.Alarms && cmd.Flags().Changed(flag) {
-				return usageErrorf("--%s would do nothing, as --no-alarms or setup.alarms leaves the alarms out", flag)
+				return problem.Invalidf("--%s would do nothing, as --no-alarms or setup.alarms leaves the alarms out", flag)
 			}
 		}
 		if len(*functions) > 0 && !strings.EqualFold(*emit, "iam") {
-			return usageErrorf("--function would do nothing without --emit iam")
+			return problem.Invalidf("--function would do nothing without --emit iam")
 		}
 		if cmd.Flags().Changed("emit") {
 			return a.emit(cmd.Context(), strings.ToLower(*emit), *functions)
 		}
 		return a.reportChanges(a.ops.Setup(cmd.Context(), a.dryRun, a.hooks()))
 	}
-	return cmd
+	return a.share(withJSON|withStore|withYes|withDryRun, cmd)
 }
 
 // reportChanges prints what was done before err, and returns err.
@@ -119,9 +115,9 @@ func (a *app) emit(ctx context.Context, format string, functions []string) error
 		}
 		return a.printJSON(policies)
 	case template == nil:
-		return usageErrorf("--emit takes cloudformation, terraform or iam, not %q", format)
+		return problem.Invalidf("--emit takes cloudformation, terraform or iam, not %q", format)
 	case a.json:
-		return usageErrorf("--emit %s does not print JSON: leave --json out", format)
+		return problem.Invalidf("--emit %s does not print JSON: leave --json out", format)
 	}
 	return a.ops.WriteTemplate(a.stdout, template)
 }

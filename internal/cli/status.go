@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -27,70 +28,51 @@ approximate ones, which can lag by a minute.`,
   sqsward status --queue jobs
   sqsward status --queue jobs --watch
   sqsward status --queue jobs --json | jq '.queues[0].dlq.visible'`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if interval < time.Second {
-				return usageErrorf("--interval must be at least 1s")
+				return problem.Invalidf("--interval must be at least 1s")
 			}
-			if a.scope.on() {
-				return a.statusOfAll(cmd, watch, interval)
-			}
-			report, err := a.ops.Status(cmd.Context())
-			switch {
-			case len(report.Queues) == 0:
-				return err
-			case watch:
-				return a.watch(cmd.Context(), interval, a.statusReading(report, err), func(ctx context.Context) reading {
-					return a.statusReading(a.ops.Status(ctx))
-				})
-			case a.json:
-				return errors.Join(err, a.printJSON(report))
-			}
-			fmt.Fprint(a.stdout, a.statusView(report))
-			return err
+			return a.status(cmd.Context(), watch, interval)
 		},
 	}
 	cmd.Flags().BoolVar(&watch, "watch", false, "Keep the view up to date until Ctrl-C. With --json, print a line at each reading.")
 	durationFlag(cmd, &interval, "interval", 2*time.Second, "Time between readings with --watch.")
-	a.bind(cmd, "store", "store.url")
-	a.addJSON(cmd)
-	return a.addScope(cmd)
+	return a.share(withJSON|withStore|withScope, cmd)
 }
 
-// reading is what a watch shows at one time.
-type reading struct {
-	data          any // for JSON
-	view, failure string
-}
-
-func (a *app) statusReading(report ops.Account, err error) reading {
-	report.Error = a.errorText(err)
-	return reading{report, a.statusView(report), report.Error}
-}
-
-func (a *app) errorText(err error) string {
-	if err == nil {
-		return ""
+func (a *app) status(ctx context.Context, watch bool, interval time.Duration) (err error) {
+	var account ops.Account
+	print, readAgain := (*app).printQueues, func(ctx context.Context, _ ops.Account) (ops.Account, error) { return a.ops.Status(ctx) }
+	if a.scope.on() {
+		print, readAgain = (*app).printAccount, a.ops.Recount
+		if account, err = a.ops.Discover(ctx, a.scope.prefix, a.scanHooks()); err != nil {
+			return err
+		}
+		if len(account.Queues) == 0 {
+			a.noteNoQueues(ctx)
+		}
+	} else if account, err = a.ops.Status(ctx); len(account.Queues) == 0 {
+		return err
 	}
-	return a.explain(err).Error()
-}
+	if !watch {
+		return errors.Join(err, a.print(account, func() { print(a, account) }))
+	}
 
-// watch shows a first reading and then takes more. A failed one is
-// shown too, and does not end the watch.
-func (a *app) watch(ctx context.Context, interval time.Duration, now reading, next func(context.Context) reading) error {
+	// A reading that fails is shown too, and does not end the watch.
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
 	if a.stdout.terminal && !a.json {
 		fmt.Fprint(a.stdout, home+"\x1b[2J")
 	}
-	for previous := ""; ctx.Err() == nil; now = next(ctx) {
-		view := now.view
-		if now.failure != "" {
-			view += a.stdout.bad.Render("Cannot read:") + " " + termtext.Block(now.failure) + "\n"
+	for previous := ""; ctx.Err() == nil; account, err = readAgain(ctx, account) {
+		view := a.textOf(func(a *app) { print(a, account) })
+		if account.Error = ""; err != nil {
+			account.Error = a.explain(err).Error()
+			view += a.stdout.bad.Render("Cannot read:") + " " + termtext.Block(account.Error) + "\n"
 		}
 		clock := time.Now().Format(time.TimeOnly)
 		switch {
 		case a.json:
-			if err := a.printJSONLine(now.data); err != nil {
+			if err := a.printJSONLine(account); err != nil {
 				return err
 			}
 		case a.stdout.terminal:

@@ -2,45 +2,20 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"charm.land/lipgloss/v2"
-	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/alarms"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
-func (a *app) statusOfAll(cmd *cobra.Command, watch bool, interval time.Duration) error {
-	account, err := a.discover(cmd)
-	if err != nil {
-		return err
-	}
+func (a *app) printAccount(account ops.Account) {
 	if len(account.Queues) == 0 {
-		a.noteNoQueues(cmd.Context())
-	}
-	switch {
-	case watch:
-		return a.watch(cmd.Context(), interval, reading{account, a.accountView(account), ""}, func(ctx context.Context) reading {
-			account, err = a.ops.Recount(ctx, account)
-			account.Error = a.errorText(err)
-			return reading{account, a.accountView(account), account.Error}
-		})
-	case a.json:
-		return a.printJSON(account)
-	}
-	fmt.Fprint(a.stdout, a.accountView(account))
-	return nil
-}
-
-func (a *app) accountView(account ops.Account) string {
-	if len(account.Queues) == 0 {
-		return ""
+		return
 	}
 	s := a.stdout
 	headers := []string{"QUEUE", "BACKLOG", "IN FLIGHT", "DLQ", "DEAD LETTERS", "ALARM", "STATE"}
@@ -51,15 +26,17 @@ func (a *app) accountView(account ops.Account) string {
 	// Each column is coloured by the troubles that it shows.
 	bad := map[string][]ops.State{"DLQ": {ops.DLQMissing}, "DEAD LETTERS": {ops.DeadLetters}, "ALARM": {ops.Firing}}
 	warn := map[string][]ops.State{"DLQ": {ops.NoDLQ}, "ALARM": {ops.Unwatched}}
-	return s.styledTable(headers, rows, func(row, column int) lipgloss.Style {
+	s.table(headers, rows, func(row, column int) lipgloss.Style {
 		switch has, state := account.Queues[row].Has, account.Queues[row].State; {
 		case slices.ContainsFunc(bad[headers[column]], has), headers[column] == "STATE" && state.Urgent():
 			return s.bad
 		case slices.ContainsFunc(warn[headers[column]], has), headers[column] == "STATE" && state != ops.Healthy:
 			return s.warn
 		}
-		return lipgloss.NewStyle()
-	}) + "\n" + a.accountFacts(account)
+		return plain
+	})
+	fmt.Fprintln(s)
+	a.printTroubles(account)
 }
 
 // accountCells has "-" for what does not apply, and "?" for what is not known.
@@ -100,15 +77,13 @@ func accountCells(account ops.Account, row ops.QueueRow) []string {
 	return []string{row.Name, backlog, inFlight, dlq, dead, alarm, string(row.State)}
 }
 
-// accountFacts counts each trouble, with the command for the first queue that has it.
-func (a *app) accountFacts(account ops.Account) string {
-	var text strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintln(&text, termtext.Line(fmt.Sprintf(format, args...))) }
+// printTroubles counts each trouble, with the command for the first queue that has it.
+func (a *app) printTroubles(account ops.Account) {
 	where := account.Region
 	if account.Prefix != "" {
 		where += " with the prefix " + account.Prefix
 	}
-	line("%s in %s.", termtext.Plural(len(account.Queues), "queue"), where)
+	a.sayf("%s in %s.", termtext.Plural(len(account.Queues), "queue"), where)
 	for _, advice := range []struct {
 		trouble       ops.State
 		what, command string
@@ -123,21 +98,20 @@ func (a *app) accountFacts(account ops.Account) string {
 	} {
 		rows := slices.DeleteFunc(slices.Clone(account.Queues), func(row ops.QueueRow) bool { return !row.Has(advice.trouble) })
 		if len(rows) > 0 {
-			line("%s: %s. Start with: sqsward %s %s", advice.what, termtext.Count(len(rows)), advice.command, a.selector(rows[0].Ref))
+			a.sayf("%s: %s. Start with: sqsward %s %s", advice.what, termtext.Count(len(rows)), advice.command, a.selector(rows[0].Ref))
 		}
 		if len(rows) > 0 && advice.trouble == ops.NoDLQ {
-			line("If one of those is itself the DLQ of a function, rule or topic, do not set it up: name it with --dlq, or under dlqs.")
+			a.sayf("If one of those is itself the DLQ of a function, rule or topic, do not set it up: name it with --dlq, or under dlqs.")
 		}
 	}
 	for _, part := range []string{"alarms", "mute_rules", "paused"} {
 		if reason := account.Unread[part]; reason != "" {
-			line("Not read, %s: %s", strings.ReplaceAll(part, "_", " "), reason)
+			a.sayf("Not read, %s: %s", strings.ReplaceAll(part, "_", " "), reason)
 		}
 	}
 	for _, row := range account.Queues {
 		if reason := row.WhyUnread(); reason != "" {
-			line("Not read, %s: %s", row.Name, reason)
+			a.sayf("Not read, %s: %s", row.Name, reason)
 		}
 	}
-	return text.String()
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"strings"
-	"time"
 
 	"charm.land/lipgloss/v2"
 
@@ -14,44 +12,42 @@ import (
 	"github.com/sqsward/sqsward/redrive"
 )
 
-// statusView gives times by the clock, not as ages, so that an unchanged state prints the same.
-func (a *app) statusView(report ops.Account) string {
-	views := make([]string, len(report.Queues))
+// printQueues gives times by the clock, not as ages, so that an unchanged state prints the same.
+func (a *app) printQueues(report ops.Account) {
 	for i, queue := range report.Queues {
-		views[i] = a.stdout.statusDepths(queue) + "\n" + a.statusFacts(queue)
+		if i > 0 {
+			fmt.Fprintln(a.stdout)
+		}
+		a.printDepths(queue)
+		a.printFacts(queue)
 	}
-	return strings.Join(views, "\n")
 }
 
-func (s *screen) statusDepths(status ops.QueueRow) string {
+func (a *app) printDepths(status ops.QueueRow) {
 	var rows [][]string
 	add := func(role string, q *ops.QueueFigures) {
 		if q != nil {
 			rows = append(rows, []string{
 				q.Name, role, termtext.Count(q.Visible), termtext.Count(q.InFlight), termtext.Count(q.Delayed),
-				termtext.Duration(time.Duration(q.VisibilitySeconds) * time.Second),
-				termtext.Duration(time.Duration(q.RetentionSeconds) * time.Second),
+				secondsText(q.VisibilitySeconds), secondsText(q.RetentionSeconds),
 			})
 		}
 	}
 	add("source", status.Source)
 	add("DLQ", status.DLQ)
 	headers := []string{"QUEUE", "ROLE", "VISIBLE", "IN FLIGHT", "DELAYED", "VISIBILITY", "RETENTION"}
-	return s.styledTable(headers, rows, func(row, _ int) lipgloss.Style {
-		if status.DLQ != nil && status.DLQ.Total() > 0 && row == len(rows)-1 {
-			return s.bad
-		}
-		return lipgloss.NewStyle()
+	a.stdout.table(headers, rows, func(row, _ int) lipgloss.Style {
+		return a.stdout.badIf(status.DLQ != nil && status.DLQ.Total() > 0 && row == len(rows)-1)
 	})
+	fmt.Fprintln(a.stdout)
 }
 
-func (a *app) statusFacts(status ops.QueueRow) string {
+func (a *app) printFacts(status ops.QueueRow) {
 	s := a.stdout
-	var text strings.Builder
 	fact := func(label string, style lipgloss.Style, format string, args ...any) {
-		fmt.Fprintln(&text, s.bold.Render(fmt.Sprintf("%-8s", label)), style.Render(termtext.Line(fmt.Sprintf(format, args...))))
+		fmt.Fprintln(s, s.bold.Render(fmt.Sprintf("%-8s", label)), style.Render(termtext.Line(fmt.Sprintf(format, args...))))
 	}
-	plain, selector := lipgloss.NewStyle(), a.selector(status.Ref)
+	selector := a.selector(status.Ref)
 	if len(status.Reasons) == 0 {
 		fact("State", s.good, "%s", status.State)
 	}
@@ -75,14 +71,10 @@ func (a *app) statusFacts(status ops.QueueRow) string {
 		}
 	}
 	if status.DLQ == nil {
-		return text.String()
+		return
 	}
 	for _, alarm := range status.Alarms {
-		style := plain
-		if alarm.Firing() {
-			style = s.bad
-		}
-		fact("Alarm", style, "%s", describeAlarmState(alarm))
+		fact("Alarm", s.badIf(alarm.Firing()), "%s", describeAlarmState(alarm))
 	}
 	if latest, task := status.Redrive, status.MoveTask; latest != nil && latest.Covers(task) {
 		fact("Redrive", plain, "%s", a.describeRedrive(latest, status.Ref, task != nil && task.Active()))
@@ -95,7 +87,6 @@ func (a *app) statusFacts(status ops.QueueRow) string {
 		}
 		fact("Next", plain, "sqsward dlq summary %s", selector+a.storeFlag())
 	}
-	return text.String()
 }
 
 // wayOut is the command that deals with a state, to follow its reason.

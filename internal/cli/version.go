@@ -16,7 +16,6 @@ func newVersionCommand(a *app) *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  sqsward version\n  sqsward version --json",
-		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if a.json {
@@ -26,8 +25,7 @@ func newVersionCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
-	a.addJSON(cmd)
-	return withoutConfig(cmd)
+	return withoutConfig(a.share(withJSON, cmd))
 }
 
 func version() string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +12,6 @@ import (
 )
 
 func newWorkCommand(a *app) *cobra.Command {
-	var headers []string
 	cmd := &cobra.Command{
 		Use:   "work (--http URL | -- COMMAND [ARG...])",
 		Short: "Hand each message to an HTTP endpoint or a command",
@@ -39,7 +37,6 @@ SIGTERM or Ctrl-C lets running handlers finish; a second stops at once.`,
 				return fmt.Errorf("%q is not a flag: put -- before a command, and --http before a URL", args[0])
 			}
 			a.override("the command", "handler.command.args", args...)
-			a.override("--header", "handler.http.headers", asAssignments(headers)...)
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context()) },
@@ -59,19 +56,23 @@ SIGTERM or Ctrl-C lets running handlers finish; a second stops at once.`,
 	} {
 		a.bind(cmd, name, key)
 	}
-	cmd.Flags().StringArrayVar(&headers, "header", nil, "A `header` for every request, as 'Name: value'. ${NAME} is read from the environment. Can be repeated.")
+	a.bindHeader(cmd, "every request")
 	return cmd
 }
 
-// asAssignments takes headers as curl does, besides as NAME=value.
-func asAssignments(headers []string) (assignments []string) {
-	for _, header := range headers {
-		if name, value, ok := strings.Cut(header, ":"); ok && !strings.Contains(name, "=") {
-			header = name + "=" + value
+// bindHeader takes headers as curl does, besides as NAME=value.
+func (a *app) bindHeader(cmd *cobra.Command, forWhat string) {
+	var headers []string
+	cmd.Flags().StringArrayVar(&headers, "header", nil, "A `header` for "+forWhat+", as 'Name: value'. ${NAME} is read from the environment. Can be repeated.")
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
+		for i, header := range headers {
+			if name, value, ok := strings.Cut(header, ":"); ok && !strings.Contains(name, "=") {
+				headers[i] = name + "=" + value
+			}
 		}
-		assignments = append(assignments, header)
-	}
-	return assignments
+		a.override("--header", "handler.http.headers", headers...)
+		return nil
+	})
 }
 
 var workExtensions = daemon.Extensions()
@@ -87,8 +88,8 @@ func (a *app) work(ctx context.Context) error {
 
 // commandOutput is the real file where there is one, which spares each command a pipe.
 func (a *app) commandOutput() io.Writer {
-	if file, ok := a.process.Stdout.(*os.File); ok {
-		return file
+	if a.stdout.file != nil {
+		return a.stdout.file
 	}
 	return a.stdout
 }

@@ -15,21 +15,6 @@ import (
 	"github.com/sqsward/sqsward/redrive"
 )
 
-var holds = map[redrive.Hold]dlq.Stage{
-	"":                      "moving",
-	redrive.HoldCanary:      "watching the canary before the rest move",
-	redrive.HoldReturns:     "paused, as messages seem to be failing again",
-	redrive.HoldStalled:     "paused, as the consumer is not finishing the messages that it receives",
-	redrive.HoldOverrun:     "paused until SQS's counts catch up",
-	redrive.HoldBacklog:     "paused until the backlog has halved",
-	redrive.HoldPaused:      "paused, as the workers are",
-	redrive.HoldRamp:        "speeding up",
-	redrive.HoldSettling:    "all have moved; waiting for the last outcomes, which can take a minute or more",
-	redrive.HoldMarking:     "reading the dead letters, so that workers can report on each",
-	redrive.HoldCauses:      "reading the messages that came back",
-	redrive.HoldInterrupted: "cancelling the task, which takes SQS a few seconds",
-}
-
 type redrivePage struct {
 	Own    *operation        // one that this console is running
 	Latest *ops.RedriveState // of any process
@@ -113,7 +98,7 @@ func (c *Console) redriven(p *preview, done ops.Carried, err error) outcome {
 
 func (op *operation) hear(e redrive.Event) {
 	op.update(func(s *operationState) {
-		s.Redrive, s.Stage, s.Done, s.Total = e, cmp.Or(holds[e.Hold], dlq.Stage(e.Hold)), e.Moved, e.ToMove
+		s.Redrive, s.Stage, s.Done, s.Total = e, dlq.Stage(cmp.Or(ops.DescribeHold(e.Hold), "moving")), e.Moved, e.ToMove
 		s.moves = record(s.moves, sample{time.Now(), [3]int{e.Moved, e.Succeeded, e.CameBack + e.Retrying}})
 	})
 }
