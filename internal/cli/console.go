@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqsward/sqsward/internal/cli/demo"
 	"github.com/sqsward/sqsward/internal/console"
-	"github.com/sqsward/sqsward/internal/console/example"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/textfile"
@@ -73,7 +73,7 @@ func (a *app) demoConsole(ctx context.Context, flags consoleFlags) (err error) {
 	if a.cfg.EndpointURL != "" {
 		return problem.Invalidf("--console runs on the built-in emulator: leave out --endpoint-url")
 	}
-	shop, err := example.Start(ctx, version(), a.warnf)
+	shop, err := demo.StartExample(ctx, version(), a.warnf)
 	if err != nil {
 		return err
 	}

@@ -16,11 +16,7 @@ import (
 
 // confirm carries out a proposal, in an operation with the same id. If the form no longer
 // says what was previewed, as after typing or going back, it asks again.
-func (c *Console) confirm(r *request) error {
-	p, err := r.findPreview()
-	if err != nil {
-		return err
-	}
+func (c *Console) confirm(r *request, p *preview) error {
 	if r.PostForm.Has("to") && formOf(r) != p.Form {
 		return r.revise(*p, "the form had been changed after the preview")
 	}

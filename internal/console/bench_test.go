@@ -89,11 +89,12 @@ func BenchmarkLargeSnapshot(b *testing.B) {
 	b.Run("what they have in common", func(b *testing.B) {
 		defer processorTime(b)()
 		for b.Loop() {
-			snapshot.traits = &comparison{done: make(chan struct{})}
-			r.traitsOf(b.Context(), snapshot)
-			<-snapshot.traits.done
+			if _, err := r.ops.Traits(b.Context(), snapshot.Snapshot); err != nil {
+				b.Fatal(err)
+			}
 		}
 	})
+	<-snapshot.traits().done
 	debug.FreeOSMemory()
 	for _, page := range [][2]string{
 		{"causes", "dead-letters?"}, {"first page", "messages?"}, {"last page", "messages?page=2000"}, {"cause", "messages?cause=http-502"},

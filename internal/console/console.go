@@ -68,7 +68,7 @@ type Console struct {
 	snapshots  recent[*snapshot]
 	previews   recent[*preview]
 	operations recent[*operation]
-	checkups   sync.Map // by a queue's key, a *checkup
+	checkups   sync.Map // by a queue's key, a *later[checkupResult]
 }
 
 // New starts counting the queues.
@@ -76,6 +76,7 @@ func New(options Options) *Console {
 	c := &Console{options: options, ops: options.Ops, door: newDoor(options)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.snapshots.limit, c.previews.limit, c.operations.limit = 2*ops.SnapshotSize, ops.SnapshotSize, 200
+	c.operations.pinned = (*operation).running
 	c.pages, c.watch = c.parsePages(), newWatch(options)
 	c.handler = c.protect(c.routes())
 	c.running.Go(func() { c.watch.run(c.ctx) })
@@ -87,35 +88,35 @@ func (c *Console) routes() http.Handler {
 	handle := func(pattern string, h handler) { mux.Handle(pattern, c.serve(h)) }
 	handle("GET /{$}", c.overview)
 	handle("GET /queues", c.overview)
-	handle("GET /history", c.history)
-	handle("GET /queues/{queue}", c.queue)
-	handle("GET /queues/{queue}/jobs", c.jobs)
-	handle("GET /queues/{queue}/dead-letters", c.causes)
-	handle("GET /queues/{queue}/messages", c.messages)
-	handle("GET /queues/{queue}/messages/{id}", c.message)
-	handle("GET /queues/{queue}/redrive", c.redrive)
-	handle("GET /queues/{queue}/history", c.history)
-	handle("GET /previews/{id}", c.showPreview)
-	handle("GET /operations/{id}", c.showOperation)
+	handle("GET /history", func(r *request) error { return c.history(r, nil) })
+	handle("GET /queues/{queue}", onQueue("queue", c.queue))
+	handle("GET /queues/{queue}/jobs", onQueue("jobs", c.jobs))
+	handle("GET /queues/{queue}/dead-letters", c.onSnapshot(c.causes))
+	handle("GET /queues/{queue}/messages", c.onSnapshot(c.messages))
+	handle("GET /queues/{queue}/messages/{id}", c.onSnapshot(c.message))
+	handle("GET /queues/{queue}/redrive", onDLQ("redrive", c.redrive))
+	handle("GET /queues/{queue}/history", onQueue("queue-history", c.history))
+	handle("GET /previews/{id}", c.onPreview(c.showPreview))
+	handle("GET /operations/{id}", c.onOperation(c.showOperation))
 	handle("GET /", func(*request) error { return notFound("There is no such page.") })
 
 	// These change no queue, so a read-only console has them too.
-	handle("POST /queues/{queue}/read", c.read)
-	handle("POST /queues/{queue}/check", c.checkAgain)
+	handle("POST /queues/{queue}/read", onDLQ("dead-letters", c.read))
+	handle("POST /queues/{queue}/check", onQueue("queue", c.checkAgain))
 	handle("POST /queues/{queue}/turn", c.turnPage)
-	handle("POST /queues/{queue}/preview", c.newPreview)
-	handle("POST /previews/{id}/download", c.download)
-	handle("POST /operations/{id}/cancel", c.cancelOperation)
+	handle("POST /queues/{queue}/preview", onDLQ("dead-letters", c.newPreview))
+	handle("POST /previews/{id}/download", c.onPreview(c.download))
+	handle("POST /operations/{id}/cancel", c.onOperation(c.cancelOperation))
 
-	handle("POST /previews/{id}/revise", c.changing(c.revisePreview))
-	handle("POST /previews/{id}/confirm", c.changing(c.confirm))
-	handle("POST /queues/{queue}/undo", c.changing(c.previewUndo))
-	handle("POST /queues/{queue}/jobs/cancel", c.changing(c.previewCancel))
-	handle("POST /queues/{queue}/pause", c.changing(c.pause))
-	handle("POST /queues/{queue}/resume", c.changing(c.resume))
-	handle("POST /queues/{queue}/heal", c.changing(c.previewHeal))
-	handle("POST /queues/{queue}/redrive/check", c.changing(c.checkRedrive))
-	handle("POST /queues/{queue}/redrive/cancel", c.changing(c.cancelRedrive))
+	handle("POST /previews/{id}/revise", c.changing(c.onPreview(c.revisePreview)))
+	handle("POST /previews/{id}/confirm", c.changing(c.onPreview(c.confirm)))
+	handle("POST /queues/{queue}/undo", c.changing(onDLQ("dead-letters", c.previewUndo)))
+	handle("POST /queues/{queue}/jobs/cancel", c.changing(onQueue("jobs", c.previewCancel)))
+	handle("POST /queues/{queue}/pause", c.changing(onQueue("queue", c.pause)))
+	handle("POST /queues/{queue}/resume", c.changing(onQueue("queue", c.resume)))
+	handle("POST /queues/{queue}/heal", c.changing(onDLQ("redrive", c.previewHeal)))
+	handle("POST /queues/{queue}/redrive/check", c.changing(onDLQ("redrive", c.checkRedrive)))
+	handle("POST /queues/{queue}/redrive/cancel", c.changing(onDLQ("redrive", c.cancelRedrive)))
 	if c.options.Fixed != nil {
 		handle("POST /fix", c.changing(c.deployFix))
 	}
@@ -177,13 +178,13 @@ func (c *Console) Serve(ctx context.Context, listener net.Listener, note func(fo
 	server := &http.Server{Handler: c, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // Serve reports the outcome
 	err := server.Serve(listener)
-	unfinished := c.operations.all(func(op *operation) bool { return !op.state().Over })
+	unfinished := c.operations.all((*operation).running)
 	for _, op := range unfinished {
 		note("Cancelling: %s.", op.Title)
 	}
 	c.Close()
 	for _, op := range unfinished {
-		if state := op.state(); state.Outcome.Headline != "" {
+		if state := op.State(); state.Outcome.Headline != "" {
 			note("%s.", state.Outcome.Headline)
 		}
 	}

@@ -25,14 +25,12 @@ type historyRow struct {
 	View *queueView // nil if the console does not show its queue
 }
 
-func (c *Console) history(r *request) error {
+// history is that of one queue, or of all if q is nil.
+func (c *Console) history(r *request, q *queueView) error {
 	o, p := c.ops, historyPage{ID: strings.TrimSpace(r.FormValue("id")), Path: "history"}
-	r.page.Tab = "history"
-	if r.PathValue("queue") != "" {
-		q, err := r.findQueue("queue-history")
-		if err != nil {
-			return err
-		}
+	if q == nil {
+		r.page.Tab = "history"
+	} else {
 		o, p.Path = o.On(q.Ref), q.Path()+"/history"
 	}
 	past, err := o.History(r.Context(), ops.HistoryRequest{ID: p.ID}, r.hooks())

@@ -16,11 +16,7 @@ type jobsPage struct {
 	Err   error
 }
 
-func (c *Console) jobs(r *request) error {
-	q, err := r.findQueue("jobs")
-	if err != nil {
-		return err
-	}
+func (c *Console) jobs(r *request, q *queueView) error {
 	o, p := c.ops.On(q.Ref), jobsPage{Name: strings.TrimSpace(r.FormValue("job"))}
 	if p.Name != "" {
 		p.Story, p.Err = o.Job(r.Context(), p.Name, r.hooks())
@@ -35,11 +31,7 @@ func (p jobsPage) CanCancel() bool {
 	return p.Story.Cancel == nil && p.Story.State != ops.JobDone && p.Story.State != ops.JobDead && p.Story.State != ops.JobDiscarded
 }
 
-func (c *Console) previewCancel(r *request) error {
-	q, err := r.findQueue("jobs")
-	if err != nil {
-		return err
-	}
+func (c *Console) previewCancel(r *request, q *queueView) error {
 	asked := ops.CancelJobsRequest{Job: r.PostFormValue("job"), Partition: r.PostFormValue("partition")}
 	return r.propose(preview{queue: q, Back: r.next().String()}, ops.Intent{Action: ops.ActCancel, Cancel: asked}, nil)
 }

@@ -8,9 +8,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/arrivals"
+	"github.com/sqsward/sqsward/internal/dlq/traits"
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/ops"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
@@ -36,13 +38,17 @@ type snapshot struct {
 	Arrivals                     arrivals.Chart
 
 	searches *recent[*searchResult]
-	traits   *comparison
+	traits   func() *later[traits.Counter] // of the error groups, compared when a page first wants them
 }
 
-func (*snapshot) pinned() bool { return false }
-
 func (c *Console) keepSnapshot(s *snapshot) {
-	s.ID, s.searches, s.traits = newID(), &recent[*searchResult]{limit: searchesKept}, &comparison{done: make(chan struct{})}
+	s.ID, s.searches = newID(), &recent[*searchResult]{limit: searchesKept}
+	s.traits = sync.OnceValue(func() *later[traits.Counter] {
+		return begin(c, nil, func() *traits.Counter {
+			counter, _ := c.ops.Traits(c.ctx, s.Snapshot) // it fails only when the console stops
+			return counter
+		})
+	})
 	s.ByCause, s.BySource, s.ByRelease = s.Groups(dlq.ByCause), s.Groups(dlq.BySource), s.Groups(dlq.ByRelease)
 	slices.SortFunc(s.ByRelease, func(a, b dlq.Group) int { return b.FirstSeen.Compare(a.FirstSeen) })
 	if s.Colours == nil { // an action changes no colour
@@ -75,11 +81,7 @@ func inSnapshot(page *url.URL, id string) string {
 	return (&url.URL{Path: page.Path, RawQuery: query.Encode()}).String()
 }
 
-func (c *Console) read(r *request) error {
-	q, err := r.findDLQ("dead-letters")
-	if err != nil {
-		return err
-	}
+func (c *Console) read(r *request, q *queueView) error {
 	reading := ops.Reading{AllowChained: r.PostFormValue("chained") != ""}
 	op := &operation{Kind: "read", Title: "Read " + q.DLQName, exclusive: true, key: fmt.Sprint("read ", q.DLQ.ARN, reading.AllowChained)}
 	return r.start(op, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {
@@ -87,7 +89,7 @@ func (c *Console) read(r *request) error {
 		if err != nil {
 			return outcome{}, err
 		}
-		read.Warnings = append(read.Warnings, op.state().Warnings...)
+		read.Warnings = append(read.Warnings, op.State().Warnings...)
 		s := &snapshot{Snapshot: read, arn: q.DLQ.ARN, Releases: c.ops.ReleasesOf(ctx, read)}
 		c.keepSnapshot(s)
 		return outcome{snapshot: s.ID}, nil
@@ -105,40 +107,28 @@ type lettersPage struct {
 
 // Link keeps the snapshot and the search, but for the pairs that it is given.
 func (p lettersPage) Link(page string, pairs ...any) string {
-	s, changed := p.Search, map[any]any{}
-	for pair := range slices.Chunk(pairs, 2) {
-		changed[pair[0]] = pair[1]
-	}
-	kept := map[any]any{"snapshot": p.Snapshot.ID, "cause": s.Cause, "error": s.Error, "source": s.Source, "release": s.Release, "q": s.Text, "where": s.Where, "payload": map[bool]string{true: "1"}[s.Payload]}
-	for name, value := range kept {
-		if _, ok := changed[name]; !ok {
-			pairs = append(pairs, name, value)
-		}
-	}
-	return p.console.link(p.queue.Path()+"/"+page, pairs...)
+	s := p.Search
+	kept := []any{"snapshot", p.Snapshot.ID, "cause", s.Cause, "error", s.Error, "source", s.Source, "release", s.Release, "q", s.Text, "where", s.Where, "payload", map[bool]string{true: "1"}[s.Payload]}
+	return p.console.link(p.queue.Path()+"/"+page, append(kept, pairs...)...)
 }
 
-// findSnapshot answers the request itself, and gives nil, if there is none to show
-// or the address does not yet name it.
-func (r *request) findSnapshot() (*lettersPage, error) {
-	c := r.console
-	q, err := r.findDLQ("dead-letters")
-	if err != nil {
-		return nil, err
-	}
-	named, latest := c.snapshots.get(r.FormValue("snapshot")), c.latestSnapshot(q)
-	if latest == nil {
-		return nil, r.render("unread", "Dead letters of "+q.Name, r.FormValue("snapshot") != "")
-	}
-	inLatest := inSnapshot(&url.URL{Path: c.door.home + r.URL.Path, RawQuery: r.URL.RawQuery}, latest.ID)
-	if named == nil || named.arn != q.DLQ.ARN {
-		return nil, r.redirect(inLatest)
-	}
-	p := &lettersPage{Snapshot: named, Search: searchOf(r), console: c, queue: q}
-	if named != latest {
-		p.Newer = inLatest
-	}
-	return p, nil
+// onSnapshot gives next the snapshot in the address. If that names none, it leads to the latest.
+func (c *Console) onSnapshot(next func(*request, *lettersPage) error) handler {
+	return onDLQ("dead-letters", func(r *request, q *queueView) error {
+		named, latest := c.snapshots.get(r.FormValue("snapshot")), c.latestSnapshot(q)
+		if latest == nil {
+			return r.render("unread", "Dead letters of "+q.Name, r.FormValue("snapshot") != "")
+		}
+		inLatest := inSnapshot(&url.URL{Path: c.door.home + r.URL.Path, RawQuery: r.URL.RawQuery}, latest.ID)
+		if named == nil || named.arn != q.DLQ.ARN {
+			return r.redirect(inLatest)
+		}
+		p := &lettersPage{Snapshot: named, Search: searchOf(r), console: c, queue: q}
+		if named != latest {
+			p.Newer = inLatest
+		}
+		return next(r, p)
+	})
 }
 
 type causesPage struct {
@@ -163,11 +153,7 @@ func isOfCause(errorGroup, cause string) bool {
 	return errorGroup == cause || strings.HasPrefix(errorGroup, cause+": ")
 }
 
-func (c *Console) causes(r *request) error {
-	shared, err := r.findSnapshot()
-	if shared == nil {
-		return err
-	}
+func (c *Console) causes(r *request, shared *lettersPage) error {
 	shared.Search = search{}
 	s, causes := shared.Snapshot, shared.Snapshot.ByCause
 	p := causesPage{lettersPage: shared, Causes: causes[:min(len(causes), causesShown)]}
@@ -191,11 +177,7 @@ type messagePage struct {
 	Previous, Next string // the ids beside it in the search
 }
 
-func (c *Console) message(r *request) error {
-	shared, err := r.findSnapshot()
-	if shared == nil {
-		return err
-	}
+func (c *Console) message(r *request, shared *lettersPage) error {
 	p, id := messagePage{lettersPage: shared}, r.PathValue("id")
 	// With no store there is no history, which is no fault of this page.
 	if past, err := c.ops.History(r.Context(), ops.HistoryRequest{ID: id}, ops.Hooks{}); err == nil {
@@ -214,6 +196,7 @@ func (c *Console) message(r *request) error {
 		p.Attempts = slices.Clone(p.Letter.Record.Attempts)
 		slices.Reverse(p.Attempts)
 	}
+	var err error
 	if p.Workflow, err = c.ops.WorkflowOf(r.Context(), p.Snapshot.Snapshot, p.Letter, ops.Hooks{}); err != nil {
 		r.hooks().Warn("the message's workflow cannot be shown: %v", err)
 	}

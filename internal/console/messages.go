@@ -1,13 +1,11 @@
 package console
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/dlq"
@@ -36,11 +34,7 @@ type messagesPage struct {
 	Comparing  bool // the groups' traits are not known yet
 }
 
-func (c *Console) messages(r *request) error {
-	shared, err := r.findSnapshot()
-	if shared == nil {
-		return err
-	}
+func (c *Console) messages(r *request, shared *lettersPage) error {
 	if shared.Search.Where != "" && shared.Snapshot.searches.get(shared.Search.key()) == nil {
 		return r.startSearch(shared)
 	}
@@ -59,7 +53,7 @@ func (c *Console) messages(r *request) error {
 	}
 	p.Groups = slices.Clone(groups[:min(len(groups), shown)])
 	p.MoreGroups = len(groups) - len(p.Groups)
-	common := c.traitsOf(r.Context(), p.Snapshot)
+	common := p.Snapshot.traits().within(50 * time.Millisecond)
 	p.Comparing = common == nil
 	for i, g := range p.Groups {
 		if common != nil {
@@ -126,28 +120,4 @@ func (c *Console) turnPage(r *request) error {
 	query.Set("page", r.PostFormValue("page"))
 	page.RawQuery = query.Encode()
 	return r.redirect(page.String())
-}
-
-// comparison is the traits of a snapshot's error groups. It is made once, when a page first wants it.
-type comparison struct {
-	begin   sync.Once
-	done    chan struct{}
-	counter *traits.Counter
-}
-
-// traitsOf gives nil while a large snapshot is being compared.
-func (c *Console) traitsOf(ctx context.Context, s *snapshot) *traits.Counter {
-	s.traits.begin.Do(func() {
-		c.spawn(func() {
-			defer close(s.traits.done)
-			s.traits.counter, _ = c.ops.Traits(c.ctx, s.Snapshot) // it fails only when the console stops
-		})
-	})
-	select {
-	case <-s.traits.done:
-		return s.traits.counter
-	case <-time.After(50 * time.Millisecond):
-	case <-ctx.Done():
-	}
-	return nil
 }

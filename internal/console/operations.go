@@ -75,9 +75,10 @@ type figure struct {
 	Count int
 }
 
-func (op *operation) pinned() bool { return !op.state().Over }
+func (op *operation) running() bool { return !op.State().Over }
 
-func (op *operation) state() operationState {
+// State is the operation now.
+func (op *operation) State() operationState {
 	op.mu.Lock()
 	defer op.mu.Unlock()
 	return op.now
@@ -92,9 +93,6 @@ func (op *operation) update(change func(*operationState)) {
 // Path is the operation's page.
 func (op *operation) Path() string { return "operations/" + op.ID }
 
-// State is for the operation's page.
-func (op *operation) State() operationState { return op.state() }
-
 // CutShort reports whether it ended because it was cancelled.
 func (s operationState) CutShort() bool { return errors.Is(s.Err, context.Canceled) }
 
@@ -102,7 +100,7 @@ func (s operationState) CutShort() bool { return errors.Is(s.Err, context.Cancel
 func (s operationState) Chained() bool { return hasHint(s.Err, problem.AllowChained) }
 
 func (op *operation) holds(q *queueView) bool {
-	return op.exclusive && q.DLQ != nil && op.queue.DLQ.ARN == q.DLQ.ARN && !op.state().Over
+	return op.exclusive && q.DLQ != nil && op.queue.DLQ.ARN == q.DLQ.ARN && op.running()
 }
 
 type work func(context.Context, ops.Hooks) (outcome, error)
@@ -134,7 +132,7 @@ func (c *Console) twinOf(op *operation) *operation {
 	latest := c.operations.latest(func(other *operation) bool { return other.queue.Key == op.queue.Key })
 	return c.operations.latest(func(other *operation) bool {
 		repeated := other == latest && time.Since(other.started) < doubleClick
-		return other.ID == op.ID || (other.key == op.key && (repeated || !other.state().Over))
+		return other.ID == op.ID || (other.key == op.key && (repeated || other.running()))
 	})
 }
 
@@ -180,20 +178,18 @@ func (op *operation) warn(warning string) {
 	})
 }
 
-func (r *request) findOperation() (*operation, error) {
-	op := r.console.operations.get(r.PathValue("id"))
-	if op == nil {
-		return nil, notFound("This console no longer has that result. If the action changed a queue, it is in the history.")
+// onOperation gives next the operation in the address.
+func (c *Console) onOperation(next func(*request, *operation) error) handler {
+	return func(r *request) error {
+		if op := c.operations.get(r.PathValue("id")); op != nil {
+			return next(r, op)
+		}
+		return notFound("This console no longer has that result. If the action changed a queue, it is in the history.")
 	}
-	return op, nil
 }
 
-func (c *Console) showOperation(r *request) error {
-	op, err := r.findOperation()
-	if err != nil {
-		return err
-	}
-	switch result := op.state().Outcome; {
+func (c *Console) showOperation(r *request, op *operation) error {
+	switch result := op.State().Outcome; {
 	case result.next != "":
 		return r.redirect(result.next)
 	case result.snapshot != "":
@@ -223,11 +219,7 @@ func (r *request) showQueue(q *queueView, kind string) {
 	}
 }
 
-func (c *Console) cancelOperation(r *request) error {
-	op, err := r.findOperation()
-	if err != nil {
-		return err
-	}
+func (c *Console) cancelOperation(r *request, op *operation) error {
 	first := false
 	op.update(func(s *operationState) {
 		first = !s.Cancelled && !s.Over

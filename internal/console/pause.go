@@ -10,18 +10,20 @@ import (
 	"github.com/sqsward/sqsward/internal/text/human"
 )
 
-func (c *Console) pause(r *request) error  { return r.setPause("pause", (*ops.Ops).Pause) }
-func (c *Console) resume(r *request) error { return r.setPause("resume", (*ops.Ops).Resume) }
+func (c *Console) pause(r *request, q *queueView) error {
+	return r.setPause(q, "pause", (*ops.Ops).Pause)
+}
+
+func (c *Console) resume(r *request, q *queueView) error {
+	return r.setPause(q, "resume", (*ops.Ops).Resume)
+}
 
 // setPause acts only if the pause is still the one that the form's page showed.
-func (r *request) setPause(verb string, set func(*ops.Ops, context.Context, ops.PauseRequest, ops.Hooks) (ops.PauseResult, error)) error {
-	q, err := r.findQueue("queue")
-	if err != nil {
-		return err
-	}
+func (r *request) setPause(q *queueView, verb string, set func(*ops.Ops, context.Context, ops.PauseRequest, ops.Hooks) (ops.PauseResult, error)) error {
 	seen, _ := time.Parse(time.RFC3339Nano, r.PostFormValue("seen")) // anything else is no pause
 	asked, length := ops.PauseRequest{Reason: r.reason(), Seen: &seen}, r.PostFormValue("for")
 	if length != "" {
+		var err error
 		if asked.For, err = human.ParseDuration(length); err != nil {
 			return problem.Invalidf("the length of the pause: %w", err)
 		}

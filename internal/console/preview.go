@@ -40,8 +40,6 @@ func formOf(r *request) replayForm {
 	}
 }
 
-func (*preview) pinned() bool { return false }
-
 // Path is the preview's page.
 func (p *preview) Path() string { return "previews/" + p.ID }
 
@@ -81,11 +79,7 @@ func (r *request) propose(p preview, intent ops.Intent, mistake error) error {
 	})
 }
 
-func (c *Console) newPreview(r *request) error {
-	q, err := r.findDLQ("dead-letters")
-	if err != nil {
-		return err
-	}
+func (c *Console) newPreview(r *request, q *queueView) error {
 	action := r.PostFormValue("action")
 	intent := ops.Intent{Action: map[string]ops.Action{"replay": ops.ActReplay, "edit": ops.ActReplay, "discard": ops.ActDiscard, "download": ops.ActDownload}[action]}
 	s := c.snapshots.get(r.PostFormValue("snapshot"))
@@ -97,6 +91,7 @@ func (c *Console) newPreview(r *request) error {
 	case s == nil || s.arn != q.DLQ.ARN:
 		return &refusal{http.StatusGone, "The console no longer has that snapshot. Open the dead letters, and choose the messages again."}
 	}
+	var err error
 	if intent.Letters, err = r.chosen(s); err != nil {
 		return err
 	}
@@ -123,30 +118,23 @@ func (r *request) chosen(s *snapshot) (*ops.Snapshot, error) {
 	return nil, problem.Invalidf("no message is ticked; tick some, or the box for all of them")
 }
 
-func (c *Console) previewUndo(r *request) error {
-	q, err := r.findDLQ("dead-letters")
-	if err != nil {
-		return err
-	}
+func (c *Console) previewUndo(r *request, q *queueView) error {
 	return r.propose(preview{queue: q, Back: r.next().String()}, ops.Intent{Action: ops.ActUndo, Archive: r.PostFormValue("file")}, nil)
 }
 
-func (r *request) findPreview() (*preview, error) {
-	p := r.console.previews.get(r.PathValue("id"))
-	if p == nil {
-		return nil, &refusal{http.StatusGone, "The console no longer has this preview. Choose the messages again."}
+// onPreview gives next the preview in the address.
+func (c *Console) onPreview(next func(*request, *preview) error) handler {
+	return func(r *request) error {
+		p := c.previews.get(r.PathValue("id"))
+		if p == nil {
+			return &refusal{http.StatusGone, "The console no longer has this preview. Choose the messages again."}
+		}
+		r.showQueue(p.queue, string(p.Action))
+		return next(r, p)
 	}
-	r.showQueue(p.queue, string(p.Action))
-	return p, nil
 }
 
-func (c *Console) revisePreview(r *request) error {
-	last, err := r.findPreview()
-	if err != nil {
-		return err
-	}
-	return r.revise(*last, "")
-}
+func (c *Console) revisePreview(r *request, last *preview) error { return r.revise(*last, "") }
 
 // revise proposes the same again, with whatever the form now says.
 func (r *request) revise(p preview, why string) error {
@@ -178,11 +166,7 @@ type previewPage struct {
 	Operation *operation // set once it has been confirmed
 }
 
-func (c *Console) showPreview(r *request) error {
-	p, err := r.findPreview()
-	if err != nil {
-		return err
-	}
+func (c *Console) showPreview(r *request, p *preview) error {
 	page := previewPage{preview: p, Operation: c.operations.get(p.ID)}
 	p.Warn(c.hooks(func(warning string) { page.Warnings = append(page.Warnings, warning) }))
 	if p.Ready() {
@@ -209,11 +193,7 @@ func (p *preview) Title() string {
 	return verb + " " + termtext.Plural(p.Count(), "message")
 }
 
-func (c *Console) download(r *request) error {
-	p, err := r.findPreview()
-	if err != nil {
-		return err
-	}
+func (c *Console) download(r *request, p *preview) error {
 	if p.Action != ops.ActDownload {
 		return problem.Invalidf("this is not the preview of a download")
 	}

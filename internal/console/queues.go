@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sqsward/sqsward/alarms"
@@ -64,9 +63,28 @@ func (q *queueView) matches(filter string) bool {
 	return !slices.ContainsFunc(strings.Fields(strings.ToLower(filter)), func(word string) bool { return !strings.Contains(strings.ToLower(text), word) })
 }
 
-// findQueue gives the queue in the address. Only those on the overview can be reached.
-func (r *request) findQueue(tab string) (*queueView, error) {
-	return r.queueByKey(r.PathValue("queue"), tab)
+// onQueue gives next the queue in the address. Only those on the overview can be reached.
+func onQueue(tab string, next func(*request, *queueView) error) handler {
+	return func(r *request) error {
+		q, err := r.queueByKey(r.PathValue("queue"), tab)
+		if err != nil {
+			return err
+		}
+		return next(r, q)
+	}
+}
+
+// onDLQ is onQueue for a queue that must have a dead-letter queue.
+func onDLQ(tab string, next func(*request, *queueView) error) handler {
+	return onQueue(tab, func(r *request, q *queueView) error {
+		switch {
+		case q.DLQ != nil:
+			return next(r, q)
+		case q.WhyUnread() != "":
+			return &refusal{http.StatusBadGateway, q.WhyUnread()}
+		}
+		return notFound("This queue has no dead-letter queue. The checks on its page say how to make one.")
+	})
 }
 
 func (r *request) queueByKey(key, tab string) (*queueView, error) {
@@ -86,45 +104,19 @@ func (r *request) queueByKey(key, tab string) (*queueView, error) {
 	return counts.Views[i], nil
 }
 
-func (r *request) findDLQ(tab string) (*queueView, error) {
-	q, err := r.findQueue(tab)
-	switch {
-	case err != nil || q.DLQ != nil:
-		return q, err
-	case q.WhyUnread() != "":
-		return nil, &refusal{http.StatusBadGateway, q.WhyUnread()}
-	}
-	return nil, notFound("This queue has no dead-letter queue. The checks on its page say how to make one.")
-}
-
-func (c *Console) queue(r *request) error {
-	q, err := r.findQueue("queue")
-	if err != nil {
-		return err
-	}
-	return r.render("queue", q.Name, c.checkupOf(r.Context(), q))
+func (c *Console) queue(r *request, q *queueView) error {
+	return r.render("queue", q.Name, c.checkupOf(q))
 }
 
 // AlarmsFiringFirst keeps their order otherwise.
 func (q *queueView) AlarmsFiringFirst() []alarms.Alarm {
-	var firing, others []alarms.Alarm
-	for _, alarm := range q.Alarms {
-		if alarm.Firing() {
-			firing = append(firing, alarm)
-		} else {
-			others = append(others, alarm)
-		}
-	}
-	return append(firing, others...)
+	return slices.SortedStableFunc(slices.Values(q.Alarms), func(a, b alarms.Alarm) int {
+		rank := map[bool]int{true: 0, false: 1}
+		return rank[a.Firing()] - rank[b.Firing()]
+	})
 }
 
-// checkup is one run of the doctor, which makes too many calls to run for every refresh.
-type checkup struct {
-	started time.Time
-	done    chan struct{}
-	result  atomic.Pointer[checkupResult]
-}
-
+// checkupResult is one run of the doctor, which makes too many calls to run for every refresh.
 type checkupResult struct {
 	Time             time.Time
 	Findings, Passed []doctor.Finding
@@ -132,26 +124,18 @@ type checkupResult struct {
 }
 
 // checkupOf gives the last result while a new one is being made.
-func (c *Console) checkupOf(ctx context.Context, q *queueView) *checkupResult {
-	next := &checkup{started: time.Now(), done: make(chan struct{})}
-	if kept, ok := c.checkups.Load(q.Key); ok {
-		last := kept.(*checkup)
-		if time.Since(last.started) < checkupLife {
-			return last.result.Load()
+func (c *Console) checkupOf(q *queueView) *checkupResult {
+	kept, _ := c.checkups.Load(q.Key)
+	checkup, _ := kept.(*later[checkupResult])
+	if checkup == nil || time.Since(checkup.started) > checkupLife {
+		var last *checkupResult
+		if checkup != nil {
+			last = checkup.value.Load()
 		}
-		next.result.Store(last.result.Load())
+		checkup = begin(c, last, func() *checkupResult { return c.examine(q) })
+		c.checkups.Store(q.Key, checkup)
 	}
-	c.checkups.Store(q.Key, next)
-	c.spawn(func() {
-		defer close(next.done)
-		next.result.Store(c.examine(q))
-	})
-	select {
-	case <-next.done:
-	case <-time.After(300 * time.Millisecond):
-	case <-ctx.Done():
-	}
-	return next.result.Load()
+	return checkup.within(300 * time.Millisecond)
 }
 
 func (c *Console) examine(q *queueView) *checkupResult {
@@ -176,11 +160,7 @@ func (c *Console) examine(q *queueView) *checkupResult {
 	return result
 }
 
-func (c *Console) checkAgain(r *request) error {
-	q, err := r.findQueue("queue")
-	if err != nil {
-		return err
-	}
+func (c *Console) checkAgain(r *request, q *queueView) error {
 	c.checkups.Delete(q.Key)
 	return r.redirect(c.link(q.Path()))
 }

@@ -23,11 +23,7 @@ type redrivePage struct {
 	Form   url.Values        // what to fill the form with
 }
 
-func (c *Console) redrive(r *request) error {
-	q, err := r.findDLQ("redrive")
-	if err != nil {
-		return err
-	}
+func (c *Console) redrive(r *request, q *queueView) error {
 	p := redrivePage{Form: r.URL.Query()}
 	if !p.Form.Has("rate") {
 		p.Form = url.Values{"canary": {"10"}, "rate": {"10"}}
@@ -49,11 +45,7 @@ func (c *Console) redrive(r *request) error {
 	return r.render("redrive", "Redrive "+q.DLQName, p)
 }
 
-func (c *Console) previewHeal(r *request) error {
-	q, err := r.findDLQ("redrive")
-	if err != nil {
-		return err
-	}
+func (c *Console) previewHeal(r *request, q *queueView) error {
 	return r.propose(preview{queue: q, Back: r.next().String()}, ops.Intent{Action: ops.ActHeal, Heal: ops.HealRequest{Settle: c.options.CountLag}}, nil)
 }
 
@@ -62,11 +54,7 @@ func (p redrivePage) Active() bool {
 	return p.Task != nil || (p.Latest != nil && p.Latest.State == ops.RedriveRunning)
 }
 
-func (c *Console) checkRedrive(r *request) error {
-	q, err := r.findDLQ("redrive")
-	if err != nil {
-		return err
-	}
+func (c *Console) checkRedrive(r *request, q *queueView) error {
 	cfg := redrive.Config{Settle: c.options.CountLag}
 	var rateErr, rampErr, canaryErr error
 	cfg.Rate, rateErr = r.number("rate", "the rate", 1, redrive.RateLimit)
@@ -115,11 +103,7 @@ func (s operationState) Moves() chart {
 }
 
 // cancelRedrive stops a redrive, whichever process started it.
-func (c *Console) cancelRedrive(r *request) error {
-	q, err := r.findDLQ("redrive")
-	if err != nil {
-		return err
-	}
+func (c *Console) cancelRedrive(r *request, q *queueView) error {
 	reason := r.reason()
 	op := &operation{Kind: "stop", Title: "Cancel the redrive of " + q.DLQName, Command: c.command("redrive cancel", q.Ref).flag("reason", reason)}
 	return r.start(op, q, func(ctx context.Context, h ops.Hooks) (outcome, error) {

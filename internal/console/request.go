@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -112,7 +113,7 @@ func (r *request) render(name, title string, data any) error {
 		counts := c.watch.look(r.Context())
 		p.ReadOnly, p.Region, p.Counted, p.Stale = c.options.ReadOnly, counts.Region, counts.at, c.watch.isStale(counts)
 		p.Example, p.Fixed = c.options.Fixed != nil, c.options.Fixed != nil && c.options.Fixed.Load()
-		p.Running = c.operations.all(func(op *operation) bool { return !op.state().Over && data != any(op) })
+		p.Running = c.operations.all(func(op *operation) bool { return op.running() && data != any(op) })
 	}
 	if r.Method == http.MethodGet {
 		p.Here = c.door.home + r.URL.RequestURI()
@@ -157,13 +158,12 @@ func (r *request) next() *url.URL { return r.console.door.local(r.FormValue("nex
 func (r *request) reason() string { return strings.TrimSpace(r.PostFormValue("reason")) }
 
 // link gives the address of a page. The pairs are the names and values of its
-// query, less those that are empty.
+// query. The last of a name counts, and is left out if it is empty.
 func (c *Console) link(page string, pairs ...any) string {
 	query := url.Values{}
 	for i := 0; i+1 < len(pairs); i += 2 {
-		if value := fmt.Sprint(pairs[i+1]); value != "" {
-			query.Set(fmt.Sprint(pairs[i]), value)
-		}
+		query.Set(fmt.Sprint(pairs[i]), fmt.Sprint(pairs[i+1]))
 	}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	return (&url.URL{Path: c.door.home + "/" + page, RawQuery: query.Encode()}).String()
 }

@@ -52,8 +52,6 @@ type searchResult struct {
 	warnings []string
 }
 
-func (*searchResult) pinned() bool { return false }
-
 // find makes a search, unless the snapshot remembers it.
 func (c *Console) find(ctx context.Context, in *snapshot, s search, h ops.Hooks) *searchResult {
 	if known := in.searches.get(s.key()); known != nil {

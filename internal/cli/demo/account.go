@@ -62,7 +62,7 @@ func (s *show) offer(ctx context.Context) (goOn bool, err error) {
 	s.heading("The demo on %s", place)
 	s.say("It makes these as %s, and removes them at the end, also after one Ctrl-C:", termtext.Line(aws.ToString(caller.Arn)))
 	s.print("     2 SQS queues          " + s.queue + " and " + s.dlq())
-	s.print("     4 CloudWatch alarms   sqsward-" + s.queue + "-*")
+	s.print("     5 CloudWatch alarms   sqsward-" + s.queue + "-*")
 	s.print("     1 dashboard           sqsward-" + s.queue + "-" + s.aws.Region)
 	s.print("     1 SNS topic           sqsward-" + s.dlq() + ", with no subscriber")
 	s.say("It takes 10 to 30 minutes, mostly waiting for SQS's counts and CloudWatch. That is a few thousand " +

@@ -1,5 +1,6 @@
 // Package demo tells sqsward's whole story by running its real commands, and
-// checks that each one did what the story says.
+// checks that each one did what the story says. It also keeps the same shop
+// running, with an incident, for a console that has no AWS account.
 package demo
 
 import (
@@ -8,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,7 +59,8 @@ type show struct {
 
 	queue    string
 	storeDir string
-	shop     *shop
+	shop     shop
+	shopURL  string
 	worker   *runningWorker // nil until it is started
 
 	hasAlarms, hasMoveTasks, countsReceives bool     // what the server offers
@@ -69,7 +73,7 @@ type show struct {
 // Run performs the demo. It removes what it made however it ends.
 func Run(ctx context.Context, config Config) error {
 	began := time.Now()
-	s := &show{narrator: newNarrator(config.Out, config.Styles), execute: config.Execute, queue: "orders", embedded: config.Server == nil}
+	s := &show{narrator: &narrator{out: config.Out, Styles: config.Styles}, execute: config.Execute, queue: "orders", embedded: config.Server == nil}
 	s.account, s.pace = config.Account, paceOf(config)
 	if s.embedded {
 		emu := emulator.New(emulator.Options{AlarmPeriod: alarmMinute})
@@ -104,10 +108,14 @@ func (s *show) perform(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(s.storeDir)) }()
-	if s.shop, err = openShop(); err != nil {
-		return err
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return fmt.Errorf("open a loopback port for the demo's handler: %w", err)
 	}
-	defer s.shop.close()
+	server := &http.Server{Handler: &s.shop, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // were it to fail, so would the checks
+	defer func() { _ = server.Close() }()
+	s.shopURL = "http://" + listener.Addr().String()
 	defer func() { err = errors.Join(err, s.stopWorker(), s.cleanServer(ctx)) }()
 
 	s.introduce()

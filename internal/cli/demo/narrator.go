@@ -25,8 +25,6 @@ type narrator struct {
 	started bool
 }
 
-func newNarrator(out io.Writer, styles Styles) *narrator { return &narrator{out: out, Styles: styles} }
-
 func (n *narrator) print(line string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

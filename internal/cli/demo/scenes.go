@@ -2,7 +2,9 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,11 +54,15 @@ func (s *show) setUp(ctx context.Context) error {
 
 func (s *show) send(ctx context.Context) error {
 	s.say("The shop is an HTTP server in this process. How it answers depends on the order:")
+	var orders strings.Builder
 	for _, k := range kinds {
 		s.print(fmt.Sprintf("     %2d %-8s  %s", k.count, k.name, k.answer))
+		for range k.count {
+			fmt.Fprintln(&orders, s.shop.newOrder(k.country).body())
+		}
 	}
 	command := s.command("send", "--queue", s.queue)
-	command.Stdin = strings.NewReader(orderLines())
+	command.Stdin = strings.NewReader(orders.String())
 	_, err := s.run(ctx, exitDone, command)
 	return err
 }
@@ -64,8 +70,7 @@ func (s *show) send(ctx context.Context) error {
 func (s *show) work(ctx context.Context) (err error) {
 	s.say("Here is what the worker logs for one order of each kind that fails.")
 	s.startWorker(ctx)
-	_, doomed := countOrders()
-	if s.dead, err = s.awaitRest(ctx, doomed); err != nil {
+	if s.dead, err = s.awaitRest(ctx, doomed(math.MaxInt)); err != nil {
 		return err
 	}
 	s.worker.quiet.Store(true)
@@ -79,14 +84,13 @@ func (s *show) work(ctx context.Context) (err error) {
 		if k.cause != "" {
 			wantSuccesses, fate = 0, "dead-lettered"
 		}
-		calls, successes := s.shop.tally(k)
-		if !k.each(calls, k.calls) || !k.each(successes, wantSuccesses) {
-			return fmt.Errorf("the %s orders had %v calls and %v successes, not %d and %d each", k.name, calls, successes, k.calls, wantSuccesses)
+		if err := errors.Join(s.shop.wantCalls(k, true, wantSuccesses), s.shop.wantCalls(k, false, k.calls-wantSuccesses)); err != nil {
+			return err
 		}
 		s.confirm("%2d %-8s  %s after %s", k.count, k.name, fate, termtext.Plural(k.calls, "call"))
 	}
 	s.say("A 429 is not the order's fault, so it uses none of the %d tries.", maxReceives)
-	return s.wantDead(ctx, doomed)
+	return s.wantDead(ctx, doomed(math.MaxInt))
 }
 
 func (s *show) raiseAlarm(ctx context.Context) error {
@@ -95,13 +99,13 @@ func (s *show) raiseAlarm(ctx context.Context) error {
 		s.gaps = append(s.gaps, "alarms")
 		return nil
 	}
-	alarm, fired, err := s.awaitAlarm(ctx, "ALARM")
+	state, fired, err := s.awaitAlarm(ctx, "ALARM")
 	if err != nil {
 		return err
 	}
 	if s.alarmFired = fired; !fired {
 		s.caveat("%s exists, but is still %s after %v. Some servers, such as moto, never evaluate alarms; others take minutes.",
-			alarm.Name, termtext.Line(alarm.State), s.alarmPatience)
+			s.alarm(), termtext.Line(state), s.alarmPatience)
 		s.gaps = append(s.gaps, "an alarm going off")
 		return nil
 	}
@@ -143,21 +147,15 @@ func (s *show) redriveTooEarly(ctx context.Context) error {
 		return err
 	}
 	// A server that miscounts receives has dead-lettered good orders too, and those may now succeed.
-	_, doomed := countOrders()
-	dead, err := s.awaitRest(ctx, doomed)
+	dead, err := s.awaitRest(ctx, doomed(math.MaxInt))
 	if err != nil {
 		return err
 	}
 	if dead > s.dead {
 		return fmt.Errorf("the dead-letter queue holds %d messages, not %d", dead, s.dead)
 	}
-	sampled := s.dead - doomed
+	sampled := s.dead - doomed(math.MaxInt) + doomed(canary)
 	s.dead = dead
-	for _, k := range kinds {
-		if k.cause != "" {
-			sampled += min(k.count, canary)
-		}
-	}
 	if moved := s.shop.messagesSeen() - before; moved != sampled {
 		return fmt.Errorf("%d orders reached the shop again, not %d", moved, sampled)
 	}
@@ -167,21 +165,21 @@ func (s *show) redriveTooEarly(ctx context.Context) error {
 
 func (s *show) heal(ctx context.Context) error {
 	heal := []string{"dlq", "heal", "--queue", s.queue, "--yes"}
-	s.say("The shop names its release in each answer. Under release 1, a heal has nothing to try.")
+	s.say("The shop names its release in each answer. Under %s, a heal has nothing to try.", brokenRelease)
 	if _, err := s.run(ctx, exitTrouble, s.command(heal...)); err != nil {
 		return err
 	}
-	s.shop.fix()
-	s.say("Release 2 fixes the bugs. The worker learns of it from the next order.")
-	if _, err := s.ask(ctx, "send", "--queue", s.queue, `{"order": 2000, "kind": "new"}`); err != nil {
+	s.shop.Fixed.Store(true)
+	s.say("Release %s fixes the bugs. The worker learns of it from the next order.", fixedRelease)
+	if _, err := s.ask(ctx, "send", "--queue", s.queue, s.shop.newOrder("FR").body()); err != nil {
 		return err
 	}
 	err := s.await(ctx, s.patience, func() (bool, error) {
 		status, err := s.ask(ctx, "status", "--queue", s.queue, "--json")
-		return strings.Contains(status, `"handler_release": "2"`), err
+		return strings.Contains(status, `"handler_release": "`+fixedRelease), err
 	})
 	if err != nil {
-		return fmt.Errorf("wait for the worker to see release 2: %w", err)
+		return fmt.Errorf("wait for the worker to see the new release: %w", err)
 	}
 	if _, err := s.run(ctx, exitDone, s.command(heal...)); err != nil {
 		return err
@@ -190,18 +188,17 @@ func (s *show) heal(ctx context.Context) error {
 		return err
 	}
 	for _, k := range kinds {
-		if _, successes := s.shop.tally(k); !k.each(successes, 1) {
-			return fmt.Errorf("the %s orders were shipped %v times, not once each", k.name, successes)
+		if err := s.shop.wantCalls(k, true, 1); err != nil {
+			return err
 		}
 	}
-	all, _ := countOrders()
-	s.confirm("Both queues are empty, and each of the %d orders was shipped once.", all)
+	s.confirm("Both queues are empty, and each of the %d orders was shipped once.", s.shop.made-1)
 	if !s.alarmFired {
 		return nil
 	}
-	alarm, cleared, err := s.awaitAlarm(ctx, "OK")
+	_, cleared, err := s.awaitAlarm(ctx, "OK")
 	if cleared {
-		s.confirm("%s is OK again.", alarm.Name)
+		s.confirm("%s is OK again.", s.alarm())
 	}
 	return err
 }

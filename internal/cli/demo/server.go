@@ -1,11 +1,10 @@
 package demo
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
@@ -24,6 +23,8 @@ import (
 var errGaveUp = errors.New("gave up waiting")
 
 func (s *show) dlq() string { return provision.DLQName(s.queue) }
+
+func (s *show) alarm() string { return "sqsward-" + s.queue + "-" + string(alarms.NotEmpty) }
 
 // surveyServer fails if there is no SQS, before there is anything to clean up.
 func (s *show) surveyServer(ctx context.Context) error {
@@ -119,40 +120,25 @@ func (s *show) find(ctx context.Context, queue string) (queueinfo.Info, error) {
 
 // awaitAlarm waits for a state of the alarm on any dead letter. It reports false
 // if another server has not got there in the little time that it is given.
-func (s *show) awaitAlarm(ctx context.Context, state string) (alarm alarms.Alarm, reached bool, err error) {
+func (s *show) awaitAlarm(ctx context.Context, state string) (found string, reached bool, err error) {
 	if s.account != nil {
 		s.say("Waiting up to %s for CloudWatch.", termtext.Duration(s.alarmPatience))
 	}
 	err = s.await(ctx, s.alarmPatience, func() (bool, error) {
-		alarm, err = s.readAlarm(ctx)
-		return alarm.State == state, err
+		got, err := cwclient.New(s.aws).DescribeAlarms(ctx, &cloudwatch.DescribeAlarmsInput{AlarmNames: []string{s.alarm()}})
+		if err != nil || len(got.MetricAlarms) == 0 {
+			return false, cmp.Or(err, errors.New("the dead-letter queue has no alarm"))
+		}
+		found = string(got.MetricAlarms[0].StateValue)
+		return found == state, nil
 	})
 	switch {
 	case !errors.Is(err, errGaveUp):
-		return alarm, err == nil, err
+		return found, err == nil, err
 	case s.alarmsMust:
-		return alarm, false, fmt.Errorf("alarm %s is %s, not %s", alarm.Name, alarm.State, state)
+		return found, false, fmt.Errorf("alarm %s is %s, not %s", s.alarm(), found, state)
 	}
-	return alarm, false, nil
-}
-
-func (s *show) readAlarm(ctx context.Context) (alarms.Alarm, error) {
-	var status struct {
-		Queues []struct{ Alarms []alarms.Alarm }
-	}
-	output, err := s.ask(ctx, "alarms", "status", "--queue", s.queue, "--json")
-	if err == nil {
-		err = json.Unmarshal([]byte(output), &status)
-	}
-	if err != nil {
-		return alarms.Alarm{}, err
-	}
-	for _, queue := range status.Queues {
-		if i := slices.IndexFunc(queue.Alarms, func(a alarms.Alarm) bool { return a.Kind == alarms.NotEmpty }); i >= 0 {
-			return queue.Alarms[i], nil
-		}
-	}
-	return alarms.Alarm{}, errors.New("the dead-letter queue has no alarm")
+	return found, false, nil
 }
 
 // cleanServer runs after Ctrl-C too, and tries every removal whatever fails.

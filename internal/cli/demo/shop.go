@@ -1,90 +1,110 @@
 package demo
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
+
+	"github.com/sqsward/sqsward/worker"
 )
 
-const maxReceives = 4
+// The releases of the shop.
+const earlierRelease, brokenRelease, fixedRelease = "2026.11.4", "2026.12.1", "2026.12.2"
 
-// kind is a way in which the shop treats an order until it is fixed.
-type kind struct {
-	name, answer string
-	count        int
-	// What should come of each such order.
-	calls int
-	cause string // of its dead letter; empty if it succeeds
-}
-
-var kinds = []kind{
-	{name: "fine", answer: "200", count: 20, calls: 1},
-	{name: "rejected", answer: "400", count: 18, calls: 1, cause: "http-400"},
-	{name: "broken", answer: "500", count: 1, calls: maxReceives, cause: "http-500"},
-	{name: "slow", answer: "too late", count: 1, calls: maxReceives, cause: "timeout"},
-	{name: "flaky", answer: "502 three times, then 200", count: 1, calls: 4},
-	{name: "limited", answer: "429 six times, then 200", count: 1, calls: 7},
-}
-
-// countOrders gives how many are sent, and how many of those should be dead-lettered.
-func countOrders() (all, dead int) {
-	for _, k := range kinds {
-		all += k.count
-		if k.cause != "" {
-			dead += k.count
-		}
-	}
-	return all, dead
-}
-
+// order has an id and a total that a float would spoil.
 type order struct {
-	Number int    `json:"order"`
-	Kind   string `json:"kind"`
+	ID       json.Number `json:"order_id"`
+	Country  string      `json:"country"`
+	Total    json.Number `json:"total"`
+	Currency string      `json:"currency"`
+	Test     bool        `json:"test,omitempty"`
+	Items    []item      `json:"items"`
 }
 
-// orderLines is the orders as sqsward send reads them.
-func orderLines() string {
-	var text strings.Builder
-	number := 1000
-	for _, k := range kinds {
-		for range k.count {
-			number++
-			fmt.Fprintf(&text, "{\"order\": %d, \"kind\": %q}\n", number, k.name)
-		}
-	}
-	return text.String()
+type item struct {
+	SKU      string `json:"sku"`
+	Quantity int    `json:"quantity"`
 }
 
-// shop is the HTTP handler of the story, on a loopback port.
+func (o order) body() string {
+	body, _ := json.Marshal(o) // its numbers are valid
+	return string(body)
+}
+
+// shop ships orders, and fails on those of some countries until it is fixed.
 type shop struct {
-	url    string
-	server *http.Server
+	Fixed atomic.Bool
+	made  int // orders
 
-	mu        sync.Mutex
-	fixed     bool
-	calls     map[order]int
-	successes map[order]int
-	byMessage map[string]order
+	mu    sync.Mutex
+	calls []call // over HTTP
 }
 
-func openShop() (*shop, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("open a loopback port for the demo's handler: %w", err)
+type call struct {
+	order
+	messageID string
+	shipped   bool
+}
+
+func (s *shop) newOrder(country string) order {
+	s.made++
+	return order{
+		ID: json.Number(fmt.Sprint(9007199254740993 + 2*int64(s.made))), Country: country, Total: json.Number(fmt.Sprintf("%d.50", 10+s.made*37%240)),
+		Currency: cmp.Or(map[string]string{"CH": "CHF", "NO": "NOK", "UK": "GBP"}[country], "EUR"),
+		Items:    []item{{[]string{"KETTLE-2", "LAMP-7", "MUG-12", "DESK-1"}[s.made%4], 1 + s.made%5}},
 	}
-	s := &shop{url: "http://" + listener.Addr().String(), calls: map[order]int{}, successes: map[order]int{}, byMessage: map[string]order{}}
-	s.server = &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = s.server.Serve(listener) }() // were it to fail, so would the checks
-	return s, nil
 }
 
-func (s *shop) close() { _ = s.server.Close() }
+func (s *shop) release() string {
+	if s.Fixed.Load() {
+		return fixedRelease
+	}
+	return brokenRelease
+}
+
+// outcome is what the shop makes of an order. On one that it hangs on, it has no status.
+type outcome struct {
+	status            int
+	step, cause, text string
+}
+
+func (s *shop) ship(o order, earlierTries int) outcome {
+	switch {
+	case o.Test:
+		return outcome{http.StatusBadRequest, "validate", "test-order", fmt.Sprintf("order %s is from a load test", o.ID)}
+	case o.Country == "UK":
+		return outcome{http.StatusBadRequest, "validate", "invalid-country", "country UK is not an ISO code; the United Kingdom is GB"}
+	case s.Fixed.Load():
+	case o.Country == "CH":
+		return outcome{http.StatusInternalServerError, "tax", "tax-service", fmt.Sprintf("tax service answered 500 for order %s: no rate table for CHF", o.ID)}
+	case o.Country == "NO":
+		return outcome{http.StatusInternalServerError, "tax", "tax-service", fmt.Sprintf("tax service answered 500 for order %s: cannot round %s to whole kroner", o.ID, o.Total)}
+	case o.Country == "HR":
+		return outcome{status: http.StatusBadRequest, text: "unknown country code HR"}
+	case o.Country == "MT":
+		return outcome{}
+	case o.Country == "IT" && earlierTries < 3:
+		return outcome{status: http.StatusBadGateway, text: "stock service is restarting"}
+	case o.Country == "ES" && earlierTries < 6:
+		return outcome{status: http.StatusTooManyRequests, text: "over the rate limit"}
+	}
+	return outcome{status: http.StatusOK, text: "shipped"}
+}
+
+// err is a failure as a Go handler returns it.
+func (o outcome) err() error {
+	err := worker.WithCause(errors.New(o.text), o.cause)
+	if o.status == http.StatusBadRequest {
+		return worker.Permanent(err)
+	}
+	return err
+}
 
 func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var o order
@@ -94,78 +114,19 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("X-Sqsward-Release", s.release())
-	status, text := s.answer(o, r.Header.Get("X-Aws-Sqsd-Msgid"))
-	if status == 0 {
+	answer := s.ship(o, len(s.callsWith(func(c call) bool { return c.ID == o.ID })))
+	s.mu.Lock()
+	s.calls = append(s.calls, call{o, r.Header.Get("X-Aws-Sqsd-Msgid"), answer.status == http.StatusOK})
+	s.mu.Unlock()
+	if answer.status == 0 {
 		<-r.Context().Done()
 		return
 	}
-	http.Error(w, text, status)
+	http.Error(w, answer.text, answer.status)
 }
 
-// answer gives no status for an order on which the shop hangs.
-func (s *shop) answer(o order, messageID string) (status int, text string) {
+func (s *shop) callsWith(match func(call) bool) []call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.calls[o]++
-	s.byMessage[messageID] = o
-	switch {
-	case s.fixed:
-	case o.Kind == "rejected":
-		return http.StatusBadRequest, "unknown country code UK"
-	case o.Kind == "broken":
-		return http.StatusInternalServerError, "division by zero in discount"
-	case o.Kind == "slow":
-		return 0, ""
-	case o.Kind == "flaky" && s.calls[o] <= 3:
-		return http.StatusBadGateway, "stock service is restarting"
-	case o.Kind == "limited" && s.calls[o] <= 6:
-		return http.StatusTooManyRequests, "over the rate limit"
-	}
-	s.successes[o]++
-	return http.StatusOK, "shipped"
-}
-
-func (s *shop) release() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.fixed {
-		return "2"
-	}
-	return "1"
-}
-
-func (s *shop) fix() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.fixed = true
-}
-
-func (s *shop) kindOf(messageID string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.byMessage[messageID].Kind
-}
-
-// messagesSeen counts a redriven order again, as it has a new message id.
-func (s *shop) messagesSeen() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.byMessage)
-}
-
-// tally lists the calls and the successes of each order of a kind that has been seen.
-func (s *shop) tally(k kind) (calls, successes []int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for o, n := range s.calls {
-		if o.Kind == k.name {
-			calls, successes = append(calls, n), append(successes, s.successes[o])
-		}
-	}
-	return calls, successes
-}
-
-// each reports whether every order of the kind has this count.
-func (k kind) each(counts []int, want int) bool {
-	return slices.Equal(counts, slices.Repeat([]int{want}, k.count))
+	return slices.DeleteFunc(slices.Clone(s.calls), func(c call) bool { return !match(c) })
 }

@@ -27,7 +27,7 @@ type logLine struct {
 }
 
 func (s *show) startWorker(ctx context.Context) {
-	command := s.command("work", "--queue", s.queue, "--http", s.shop.url, "--timeout", "1s", "--patience", "0s")
+	command := s.command("work", "--queue", s.queue, "--http", s.shopURL, "--timeout", "1s", "--patience", "0s")
 	s.prompt(append(command.Args, "&"))
 
 	ctx, interrupt := context.WithCancel(ctx)

@@ -1,4 +1,4 @@
-package example
+package demo
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"strings"
 	"time"
 
@@ -20,39 +21,39 @@ const brokenFor = 42
 
 // seed makes the dead letters of the hours before the start, with the records
 // that a worker would have left.
-func (s *Shop) seed(ctx context.Context, path string) (err error) {
+func (s *Example) seed(ctx context.Context, path string) (err error) {
 	store, err := sqlite.Open(ctx, path)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	add := func(queue string, m emulator.Message, minutesAgo float64, step string, fault error) {
+	add := func(queue string, m emulator.Message, minutesAgo float64, failed outcome) {
 		m.SentAt = time.Now().Add(-time.Duration(minutesAgo*float64(time.Minute)) - 10*time.Second)
 		if err == nil {
-			err = s.deadLetter(ctx, store, queue, m, step, fault)
+			err = s.deadLetter(ctx, store, queue, m, failed.step, failed.err())
 		}
 	}
 	for i := range 140 {
 		o := s.newOrder([]string{"CH", "CH", "NO"}[i%3])
-		add("orders", o.message(), brokenFor*math.Pow(math.Mod(float64(i*i)*0.618, 1), 1.25), "tax", o.taxFault())
+		add("orders", o.message(), brokenFor*math.Pow(math.Mod(float64(i*i)*0.618, 1), 1.25), s.ship(o, 0))
 	}
 	for i := range 36 {
 		o := s.newOrder("UK")
-		add("orders", o.message(), 2+110*math.Mod(float64(i*i)*0.414, 1), "validate", o.check())
+		add("orders", o.message(), 2+110*math.Mod(float64(i*i)*0.414, 1), s.ship(o, 0))
 	}
 	for i := range 12 {
 		o := s.newOrder("DE")
 		o.Test = true
-		add("orders", o.message(), 84+float64(i)/3, "validate", o.check())
+		add("orders", o.message(), 84+float64(i)/3, s.ship(o, 0))
 	}
 	for i := range 4 {
 		m := emulator.Message{Body: fmt.Sprintf(`{"event":"order.shipped","url":"https://partner.example/hooks/%d"}`, 70+i)}
-		add("webhooks", m, float64(300+95*i), "", worker.Permanent(worker.WithCause(errors.New("partner.example answered 410 Gone"), "endpoint-gone")))
+		add("webhooks", m, float64(300+95*i), outcome{http.StatusBadRequest, "", "endpoint-gone", "partner.example answered 410 Gone"})
 	}
 	return err
 }
 
-func (s *Shop) deadLetter(ctx context.Context, store worker.Store, queue string, m emulator.Message, step string, fault error) error {
+func (s *Example) deadLetter(ctx context.Context, store worker.Store, queue string, m emulator.Message, step string, fault error) error {
 	ids, err := s.emulator.DeadLetter(queue, m)
 	if err != nil {
 		return err

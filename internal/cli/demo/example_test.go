@@ -1,4 +1,4 @@
-package example
+package demo
 
 import (
 	"testing"
@@ -21,7 +21,7 @@ func TestTheAlarmOutlastsAReadingAndClearsWithTheQueue(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		shop, err := Start(t.Context(), "test", t.Errorf)
+		shop, err := StartExample(t.Context(), "test", t.Errorf)
 		must(nil, err)
 		defer func() { must(nil, shop.Close()) }()
 		queues, watch := sqs.NewFromConfig(shop.emulator.AWSConfig()), cwclient.New(shop.emulator.AWSConfig())
