@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqsward/sqsward/config"
-	"github.com/sqsward/sqsward/internal/configspec"
 	"github.com/sqsward/sqsward/internal/daemon"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/ops"
@@ -40,12 +39,11 @@ type app struct {
 	bar *progress
 
 	configFile string
-	keys       []configspec.Key
 	overrides  []config.Flag
 }
 
 func newApp(p Process) *app {
-	a := &app{process: p, stdin: p.Stdin, keys: configspec.Keys[config.Config]()}
+	a := &app{process: p, stdin: p.Stdin}
 	if a.stdin == nil {
 		a.stdin = strings.NewReader("")
 	}

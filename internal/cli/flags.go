@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,15 +24,17 @@ func (a *app) bind(cmd *cobra.Command, name, key string) *pflag.Flag {
 	return a.bindTo(cmd.Flags(), name, key)
 }
 
+var configKeys = sync.OnceValue(configspec.Keys[config.Config])
+
 // KeyAnnotation is the annotation in which a flag names the key that it sets.
 const KeyAnnotation = "sqsward.key"
 
 func (a *app) bindTo(flags *pflag.FlagSet, name, keyName string) *pflag.Flag {
-	i := slices.IndexFunc(a.keys, func(k configspec.Key) bool { return k.Name == keyName })
+	i := slices.IndexFunc(configKeys(), func(k configspec.Key) bool { return k.Name == keyName })
 	if i < 0 {
 		panic("flag --" + name + " is bound to the unknown key " + keyName)
 	}
-	key := a.keys[i]
+	key := configKeys()[i]
 	help := key.Help
 	switch {
 	case len(key.Enum) > 0:

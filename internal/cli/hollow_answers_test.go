@@ -87,6 +87,7 @@ func TestEndpointThatAnswersNothingGetsOneClearLine(t *testing.T) {
 }
 
 func TestEndpointThatStopsAnsweringMidwayLosesNothing(t *testing.T) {
+	t.Parallel()
 	skipIfShort(t)
 	for _, command := range commandsThatCallAWS {
 		for passes, reached := int64(1), true; reached && passes < 13; passes++ {

@@ -164,7 +164,7 @@ func TestCanaryOfLongJobsIsWaitedFor(t *testing.T) {
 	for verdict, err := range map[redrive.Verdict]error{redrive.Healthy: nil, redrive.Bounced: errRejected} {
 		t.Run(string(verdict), func(t *testing.T) {
 			inRedriveScene(t, slowToCancel, 12, func(s *redriveScene) {
-				s.report(worker.Config{Timeout: time.Hour}, taking(10*time.Minute, err))
+				s.report(worker.Config{Timeout: time.Hour}, taking(4*time.Minute, err)) // no other wait is longer than 30 times --settle
 				result := wantVerdict(s.redrive("--canary", "3", "--settle", "5s", "--json"), verdict)
 				if want := map[redrive.Verdict]int{redrive.Healthy: 12, redrive.Bounced: 3}[verdict]; result.Moved != want {
 					s.t.Errorf("moved %d, want %d", result.Moved, want)

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strconv"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // the heap is small, so by default a sixth of the time goes on collecting it
 	testscript.Main(m, map[string]func(){"sqsward": func() { os.Exit(Main()) }})
 }
 

@@ -31,6 +31,7 @@ func awaitText(t *testing.T, pattern string, read func() string) []string {
 }
 
 func TestAnOutageMakesAWorkerUnreadyButNotUnhealthy(t *testing.T) {
+	t.Parallel()
 	app, emu := newEndpoint(t), emulatortest.Start(t, emulator.Options{})
 	q, sh := emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 5}), newShell(t, emu.AWSConfig())
 	work := sh.start("work", "--queue", "jobs", "--http", app.URL, "--listen", "127.0.0.1:0", "--poll-wait", "1s")
@@ -81,6 +82,7 @@ func TestHealthFailsIfAnyQueueHasStalled(t *testing.T) {
 }
 
 func TestWorkFlushesMetricsAndSpansAsItStops(t *testing.T) {
+	t.Parallel()
 	app, collector, emu := newEndpoint(t), newEndpoint(t), emulatortest.Start(t, emulator.Options{})
 	const trace = "00-5759e988bd862e3fe1be46a994272793-"
 	sent := emulator.Message{Body: "one", Attributes: map[string]emulator.Attribute{"traceparent": {Type: "String", Value: trace + "53995c3f42cd8ad8-01"}}}
@@ -101,6 +103,7 @@ func TestWorkFlushesMetricsAndSpansAsItStops(t *testing.T) {
 }
 
 func TestACommandsUnfinishedLineDoesNotSpoilTheMetrics(t *testing.T) {
+	t.Parallel()
 	emu := emulatortest.Start(t, emulator.Options{})
 	q, sh := emu.Queue("a", emulatortest.QueueOptions{MaxReceives: 3}), newShell(t, emu.AWSConfig())
 	writeWorkConfig(t, sh, "queue: a\ntelemetry: {cloudwatch: {mode: emf}}")
@@ -111,6 +114,7 @@ func TestACommandsUnfinishedLineDoesNotSpoilTheMetrics(t *testing.T) {
 }
 
 func TestTheStandardVariablesTraceOnlyOnceTracingIsAskedFor(t *testing.T) {
+	t.Parallel()
 	app, collector, emu := newEndpoint(t), newEndpoint(t), emulatortest.Start(t, emulator.Options{})
 	q, sh := emu.Queue("a", emulatortest.QueueOptions{MaxReceives: 3}), newShell(t, emu.AWSConfig())
 	sh.env = append(sh.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL)

@@ -24,6 +24,7 @@ func serveOutsideTime(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func TestAProviderThatCannotServeCostsNoMessage(t *testing.T) {
+	t.Parallel()
 	for name, lasts := range map[string]time.Duration{"no-payment": 15 * time.Second, "no-credit": 9 * time.Hour, "overloaded": 15 * time.Second} {
 		var fixed atomic.Bool
 		var refused atomic.Int64

@@ -57,6 +57,7 @@ func callsInAMinute(t *testing.T, sh *shell, emu *emulatortest.Env, names ...str
 }
 
 func TestQueuesDivideTheConcurrency(t *testing.T) {
+	t.Parallel()
 	skipIfShort(t)
 	for _, c := range []struct {
 		name, yaml string
