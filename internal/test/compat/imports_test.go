@@ -109,7 +109,7 @@ func TestCommandLineOpensNothingItself(t *testing.T) {
 func TestWorkerLinksOnlyWhatConsumingNeeds(t *testing.T) {
 	standard := func(name string) bool { first, _, _ := strings.Cut(name, "/"); return !strings.Contains(first, ".") }
 	allowed := within(
-		module+"(worker/internal|internal/(store/(board|cas|checkpoint|evidence)|configspec/defaults|failure|renewal|aws/(awserr|queueinfo|sqsclient|sqsrules)))",
+		module+"(worker/internal|internal/(store/(board|cas|checkpoint|evidence)|configspec/defaults|failure|renewal|aws/(awserr|queueinfo|sqsbatch|sqsclient|sqsrules)))",
 		"github.com/aws/aws-sdk-go-v2/(aws|internal|service/sqs)", "github.com/aws/smithy-go",
 		"github.com/google/uuid", "golang.org/x/(sync|time)",
 	)
