@@ -4,6 +4,7 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
+  disable: [govet] # scripts/lint runs go vet itself, and gofmt
   enable:
     - bodyclose
     - copyloopvar
@@ -33,5 +34,3 @@ linters:
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
-formatters:
-  enable: [gofmt, goimports]

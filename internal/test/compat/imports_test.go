@@ -24,7 +24,7 @@ type listed struct {
 func goList(t *testing.T, args ...string) (packages []listed) {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command("go", append([]string{"list", "-json"}, args...)...)
+	cmd := exec.Command("go", append([]string{"list", "-json=ImportPath,Dir,Imports,Deps,GoFiles"}, args...)...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
