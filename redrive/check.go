@@ -13,6 +13,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/awserr"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/guard"
+	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
 
@@ -109,12 +110,31 @@ func (r *Redrive) Check(ctx context.Context) (Plan, error) {
 	}
 	plan := r.plan(route)
 	if plan.Depth > 0 {
-		fleets := r.readFleets(ctx, route)
-		plan.Workers = fleets.workers()
-		plan.Warnings = append(r.warnings(route), fleets.warnings()...)
+		plan.Warnings = r.warnings(route)
+		r.checkConsumers(ctx, route, &plan)
 	}
 	r.route = &route
 	return plan, nil
+}
+
+// checkConsumers passes over a store that fails, which is reported at the start.
+func (r *Redrive) checkConsumers(ctx context.Context, route route, plan *Plan) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	everywhere := true
+	for _, queue := range route.destinations {
+		var fleet board.Fleet
+		if r.cfg.Store != nil {
+			fleet, _ = r.boardOf(queue).Fleet(ctx)
+		}
+		plan.Workers, everywhere = plan.Workers+len(fleet.Workers), everywhere && len(fleet.Workers) > 0
+		if len(fleet.Workers) == 0 && queue.Depth.Visible > 0 && queue.Depth.InFlight == 0 {
+			plan.Warnings = append(plan.Warnings, Warning{"consumer", fmt.Sprintf("nothing seems to consume %s: %d waiting and none in flight", queue.Name, queue.Depth.Visible)})
+		}
+	}
+	if !everywhere {
+		plan.Workers = 0
+	}
 }
 
 func (r *Redrive) plan(route route) Plan {

@@ -24,9 +24,8 @@ var errTakenOver = errors.New("another command has taken the redrive over")
 // claim keeps a redrive's state on the dead-letter queue's board. SQS knows only
 // of tasks, so without it a redrive could not be seen or cancelled between two.
 type claim struct {
-	board   *board.Board // nil without a store
-	stop    context.CancelFunc
-	writing sync.WaitGroup
+	board *board.Board // nil without a store
+	stop  func()
 
 	mu     sync.Mutex
 	state  board.Redrive
@@ -113,12 +112,7 @@ func (r *Redrive) claim(ctx context.Context, dlq queueinfo.Info, takeOver bool) 
 	if refusal != nil {
 		return nil, refusal
 	}
-	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.writing.Go(func() {
-		for smithytime.SleepWithContext(ctx, board.RedriveInterval) == nil {
-			c.write(ctx)
-		}
-	})
+	c.stop = board.Every(ctx, board.RedriveInterval, c.write)
 	return c, nil
 }
 
@@ -168,7 +162,6 @@ func (c *claim) end(ctx context.Context, verdict Verdict, reason string) {
 		return
 	}
 	c.stop()
-	c.writing.Wait()
 	c.state.Ended, c.state.Hold, c.state.Verdict, c.state.Reason = true, "", string(verdict), reason
 	c.write(context.WithoutCancel(ctx))
 }

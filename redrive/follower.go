@@ -22,7 +22,6 @@ type follower struct {
 	tasks *tracker
 	guard *guard.Guard
 	claim *claim
-	began time.Time
 	calls outage
 
 	attached, observe bool // the task was running already, and is not to be changed

@@ -21,6 +21,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/worker"
 )
 
@@ -29,7 +30,7 @@ const RateLimit = 500
 
 var (
 	// ErrInvalid marks a redrive that cannot work as it was asked for.
-	ErrInvalid = errors.New("cannot redrive")
+	ErrInvalid = problem.Invalidf("cannot redrive")
 	// ErrTaskRunning means that the queue has an active task, or a redrive that is
 	// between two. Only one may run.
 	ErrTaskRunning = errors.New("a move task is already running")

@@ -148,7 +148,7 @@ func (r *Redrive) attach(ctx context.Context, observe bool) (Result, error) {
 func (r *Redrive) newFollower(route route, tasks *tracker, rate int) *follower {
 	dlq := route.dlq
 	dlq.Depth = queueinfo.Depth{Visible: len(route.ids) + route.unread} // the reading is fresher than SQS's count
-	return &follower{Redrive: r, route: route, tasks: tasks, began: time.Now(), guard: guard.New(guard.Config{
+	return &follower{Redrive: r, route: route, tasks: tasks, guard: guard.New(guard.Config{
 		Client: r.client, Store: r.cfg.Store, DLQ: dlq, Canary: r.cfg.Canary, Tolerance: r.cfg.Tolerance, Settle: r.cfg.Settle,
 		Rate: rate, MaxRate: r.cfg.MaxRate, MaxBacklog: r.cfg.MaxBacklog,
 	})}

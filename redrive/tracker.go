@@ -38,7 +38,6 @@ type tracker struct {
 	newest time.Time // start of the newest task seen, ours or not
 	latest Task      // of ours; not Started until SQS lists it
 	moved  map[time.Time]int
-	toMove int // as the first task counted
 	first  time.Time
 	// overtaken means that a task has been started from elsewhere since our latest.
 	overtaken bool
@@ -65,9 +64,6 @@ func attach(ctx context.Context, client *sqs.Client, dlq queueinfo.Info) (*track
 func (t *tracker) adopt(task Task) {
 	if t.first.IsZero() {
 		t.first = task.Started
-	}
-	if task.Started.Equal(t.first) {
-		t.toMove = task.ToMove
 	}
 	t.latest, t.newest, t.moved[task.Started] = task, task.Started, task.Moved
 }

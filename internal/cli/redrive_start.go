@@ -87,7 +87,7 @@ func (a *app) startRedrive(ctx context.Context, asked ops.RedriveRequest, detach
 
 	task, err := r.StartUnguarded(ctx)
 	if err != nil {
-		return ops.MarkInvalidRedrive(err)
+		return err
 	}
 	view.event("detached", map[string]any{"task": task})
 	view.printf("Started a task at %d a second, with no guard. Follow it with: sqsward redrive status %s --watch (or --guard)\n", plan.Rate, a.dlqSelector(r.Ref)+a.storeFlag())

@@ -150,7 +150,7 @@ func (v *redriveView) show(e redrive.Event) {
 // end prints the verdict, and gives the command's error.
 func (v *redriveView) end(r *ops.Redrive, result redrive.Result, err error) error {
 	if result.Verdict == "" || (err != nil && result.Moved == 0 && !v.app.json) {
-		return ops.MarkInvalidRedrive(err)
+		return err
 	}
 	v.event("result", result, struct {
 		HistoryID string `json:"history_id,omitempty"`
@@ -187,7 +187,7 @@ func (v *redriveView) end(r *ops.Redrive, result redrive.Result, err error) erro
 	if err == nil {
 		return r.Trouble(result)
 	}
-	return ops.MarkInvalidRedrive(err)
+	return err
 }
 
 func describeReports(p redrive.Progress) string {

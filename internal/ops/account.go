@@ -2,6 +2,8 @@ package ops
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -9,7 +11,6 @@ import (
 	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/survey"
-	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -72,36 +73,24 @@ func (o *Ops) Recount(ctx context.Context, last Account) (Account, error) {
 // that holds a message, and says what that leaves out.
 func (o *Ops) OnDeadLetters(account Account, h Hooks) *Ops {
 	var dlqs, unread []string
-	seen, empty := map[string]bool{}, 0
+	cleared := map[string][]queueinfo.Address{}
 	for _, row := range account.Queues {
 		switch {
 		case row.WhyUnread() != "":
-			reason := row.Name + " was left out: " + row.WhyUnread()
-			h.warnf("%s", reason)
-			unread = append(unread, reason)
-		case row.DLQ == nil || seen[row.DLQ.Name]:
-		case row.DLQ.Total() == 0:
-			seen[row.DLQ.Name] = true
-			empty++
-		default:
-			seen[row.DLQ.Name] = true
+			unread = append(unread, row.Name+" was left out: "+row.WhyUnread())
+		case row.DLQ == nil || slices.Contains(dlqs, row.DLQ.ARN):
+		case row.DLQ.Total() > 0:
 			dlqs = append(dlqs, row.DLQ.ARN)
+		case row.Source != nil:
+			cleared[row.DLQ.ARN] = append(cleared[row.DLQ.ARN], row.Source.info.Address)
+		default:
+			cleared[row.DLQ.ARN] = nil
 		}
 	}
-	h.notef("Found %s in %s: %s with messages, %s empty.", termtext.Plural(len(seen), "dead-letter queue"), account.Region, termtext.Count(len(dlqs)), termtext.Count(empty))
+	h.warnAll(unread)
+	h.notef("Found %s in %s: %s with messages, %s empty.", termtext.Plural(len(dlqs)+len(cleared), "dead-letter queue"), account.Region, termtext.Count(len(dlqs)), termtext.Count(len(cleared)))
 	derived := o.with(func(cfg *config.Config) { cfg.Queue, cfg.DLQ, cfg.DLQs = "", "", dlqs })
-	derived.finder, derived.leftOut = derived.finder.OnlyDLQs(), unread
-	derived.cleared = map[string][]queueinfo.Address{}
-	for _, row := range account.Queues {
-		if row.DLQ == nil || !seen[row.DLQ.Name] || row.DLQ.Total() > 0 {
-			continue
-		}
-		sources := derived.cleared[row.DLQ.ARN]
-		if row.Source != nil {
-			sources = append(sources, target.AddressOf(row.Source.ARN))
-		}
-		derived.cleared[row.DLQ.ARN] = sources
-	}
+	derived.finder, derived.leftOut, derived.cleared = derived.finder.OnlyDLQs(), unread, cleared
 	return derived
 }
 
@@ -126,3 +115,37 @@ func (h Hooks) progress(stage dlq.Stage, done, total int) {
 		h.Progress(stage, done, total)
 	}
 }
+
+// mostMovesRead bounds the calls that WithMoves adds to each count of a large account.
+const mostMovesRead = 20
+
+// WithMoves adds the redrives of a discovered account, for the first queues that have
+// dead letters. One that cannot be read is left out, and its own page says why.
+func (o *Ops) WithMoves(ctx context.Context, a Account) Account {
+	ctx, cancel := context.WithTimeout(ctx, statusExtrasTimeout)
+	defer cancel()
+	a.Queues = slices.Clone(a.Queues)
+	var reading sync.WaitGroup
+	left := mostMovesRead
+	for i := range a.Queues {
+		row := &a.Queues[i]
+		if row.deadLetters() == 0 || left == 0 {
+			continue
+		}
+		left--
+		reading.Go(func() {
+			if t, err := o.On(row.Ref).finder.One(ctx); err == nil {
+				row.MoveTask, _ = readLatestTask(ctx, t.SQS, row.DLQ.URL)
+				row.Redrive, _ = o.redriveOf(ctx, row.DLQ.info)
+			}
+		})
+	}
+	reading.Wait()
+	return a
+}
+
+// Redriving reports whether a process is guarding a redrive of the row's dead letters.
+func (r QueueRow) Redriving() bool { return r.Redrive != nil && r.Redrive.State == RedriveRunning }
+
+// Unguarded reports whether SQS is moving the row's dead letters, and no guard is known of.
+func (r QueueRow) Unguarded() bool { return r.MoveTask != nil && r.MoveTask.Active() && !r.Redriving() }

@@ -8,9 +8,6 @@ import (
 	"strings"
 
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/dlq/archive"
-	"github.com/sqsward/sqsward/internal/dlq/sink"
-	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 )
@@ -43,9 +40,6 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 	if err != nil {
 		return result, err
 	}
-	if r.File == "-" || sink.IsS3(r.File) {
-		return result, problem.Hintf(problem.FixField, "file must be a file on this machine, so that it can be synced to disk before anything is deleted")
-	}
 	t.awaitCounts = true
 	queue, err := o.oneDLQ(ctx)
 	if err != nil {
@@ -56,9 +50,9 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 	}
 	t.selection.Check = queue.refusingOtherSources(r.Selection)
 	path := cmp.Or(r.File, fmt.Sprintf("%s-discarded-%s.jsonl", queue.Name, stamp()))
-	file, err := archive.Append(path)
+	file, err := localArchive("file", path)
 	if err != nil {
-		return result, problem.Invalid(err)
+		return result, err
 	}
 	result.DryRun, result.Ref = r.DryRun, queue.via.Ref
 	tell := func(unfinished []dlq.Unfinished, unreadable error) {
@@ -67,8 +61,7 @@ func (o *Ops) Discard(ctx context.Context, r DiscardRequest, h Hooks) (result Di
 		}
 		result.Unfinished = append(result.Unfinished, unfinished...)
 	}
-	record := o.newRecording(h, queue.via, history.Entry{Kind: history.Discard, Queue: queue.Name, Reason: r.Reason, Selection: r.describe(), File: absolute(path)})
-	record.concern(queue.Address)
+	record := o.newRecording(h, queue.via, queue.Address, history.Entry{Kind: history.Discard, Reason: r.Reason, Selection: r.describe(), File: absolute(path)})
 	t.Progress = record.counting(t.Progress)
 	archived := &notingArchive{Archive: file}
 	review := func(plan dlq.Plan) error { return t.reviewAndRecord(ctx, Plan{plan, path}, r.DryRun, record) }

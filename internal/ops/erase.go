@@ -90,8 +90,7 @@ func (o *Ops) Erase(ctx context.Context, r EraseRequest, h Hooks) (Erased, error
 	if err != nil {
 		return e.result, err
 	}
-	e.record = o.newRecording(h, queue.via, history.Entry{Kind: history.Erase, Queue: queue.Name, Reason: r.Reason})
-	e.record.concern(queue.Address)
+	e.record = o.newRecording(h, queue.via, queue.Address, history.Entry{Kind: history.Erase, Reason: r.Reason})
 	tell := func(unfinished []dlq.Unfinished, _ error) {
 		h.warnOfWorkflows(unfinished, nil)
 		e.result.Unfinished = append(e.result.Unfinished, unfinished...)

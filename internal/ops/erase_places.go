@@ -25,10 +25,7 @@ import (
 
 // findSources also says which of them hold messages, which cannot be searched without spending their receives.
 func (e *erasing) findSources(ctx context.Context, queue deadLetters) {
-	urls, err := queueinfo.Sources(ctx, queue.via.SQS, queue.URL)
-	if url, _ := queue.via.SourceURL(ctx); url != "" && !slices.ContainsFunc(urls, func(other string) bool { return target.AddressOf(other).Same(target.AddressOf(url)) }) {
-		urls = append(urls, url)
-	}
+	urls, err := queue.sources(ctx)
 	e.Idle = err == nil
 	for _, url := range urls {
 		name := target.AddressOf(url).Name

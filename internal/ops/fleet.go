@@ -11,28 +11,6 @@ import (
 // Fleet is what a queue's board says of its workers.
 type Fleet = board.Fleet
 
-// Fleet reads the pause and the workers of one queue.
-func (o *Ops) Fleet(ctx context.Context) (Fleet, error) {
-	t, err := o.finder.One(ctx)
-	if err != nil {
-		return Fleet{}, err
-	}
-	source, err := t.Source(ctx)
-	if err != nil {
-		return Fleet{}, err
-	}
-	return o.fleetOf(ctx, source)
-}
-
-// fleetOf is empty without a store.
-func (o *Ops) fleetOf(ctx context.Context, queue queueinfo.Info) (Fleet, error) {
-	b := o.boardOf(ctx, queue)
-	if b == nil {
-		return Fleet{Workers: []board.Line{}}, nil
-	}
-	return b.Fleet(ctx)
-}
-
 // boardOf is for reading. It makes no file, and gives nil if there is no store.
 func (o *Ops) boardOf(ctx context.Context, queue queueinfo.Info) *board.Board {
 	store := o.records.forReading(ctx, Hooks{})
@@ -49,4 +27,16 @@ func withoutJobs(fleet Fleet) Fleet {
 		fleet.Workers[i].Jobs, fleet.Workers[i].Messages = nil, nil
 	}
 	return fleet
+}
+
+// healthOfWorkers is the part of a queue's health that its workers report, for a queue beside another.
+func (o *Ops) healthOfWorkers(ctx context.Context, beside queueinfo.Info, name string) (fleet Fleet, health Health) {
+	queue := queueinfo.Info{Address: queueinfo.Address{Region: beside.Region, Account: beside.Account, Name: name}, Skew: beside.Skew}
+	if b := o.boardOf(ctx, queue); b != nil {
+		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+		defer cancel()
+		fleet, _ = b.Fleet(ctx) // the fleet has the error
+		health.judgeFleet(fleet)
+	}
+	return fleet, health
 }

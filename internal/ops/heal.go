@@ -124,7 +124,7 @@ func (p *healPlanner) recall(ctx context.Context, b *board.Board, dryRun bool) (
 
 func (r *Redrive) heal(ctx context.Context, planner *healPlanner, result *Healed, show func(Healed)) (err error) {
 	if r.plan, err = r.Check(ctx); err != nil {
-		return MarkInvalidRedrive(err)
+		return err
 	}
 	r.plan.Depth = planner.describe(r.plan, result)
 	if show != nil {

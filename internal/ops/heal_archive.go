@@ -74,8 +74,7 @@ func (r *Redrive) archiveExpiring(ctx context.Context, b *board.Board, to string
 		to = absolute(to)
 	}
 	// The history is how an erase finds the archive.
-	record := r.ops.newRecording(r.hooks, r.dlq.via, history.Entry{Kind: history.Archive, Queue: r.dlq.Name, Reason: r.request.Reason, File: to, Selected: len(fresh)})
-	record.concern(r.dlq.Address)
+	record := r.ops.newRecording(r.hooks, r.dlq.via, r.dlq.Address, history.Entry{Kind: history.Archive, Reason: r.request.Reason, File: to, Selected: len(fresh)})
 	record.begin(ctx)
 	defer func() {
 		record.count(dlq.Outcome{Selected: len(fresh), Done: result.Archived}, false)

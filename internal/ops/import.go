@@ -13,8 +13,11 @@ import (
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/archive"
 	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store"
 	"github.com/sqsward/sqsward/internal/store/history"
+	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/internal/text/termtext"
+	"github.com/sqsward/sqsward/worker"
 )
 
 const damageShown = 10
@@ -29,6 +32,8 @@ type ImportRequest struct {
 	Again       bool // also send the messages that were imported into that queue before
 	DryRun      bool
 	Reason      string
+
+	only func(id string) bool // if set, picks among the selected messages
 }
 
 // Imported is the result of an import.
@@ -41,17 +46,19 @@ type Imported struct {
 	Before int `json:"imported_before"`
 	dlq.Outcome
 	HistoryID string `json:"history_id,omitempty"`
+
+	unsent []string // the ids of those that were to be sent
 }
 
 type importing struct {
 	ImportRequest
 	Hooks
-	selection dlq.Selection
-	letters   dlq.Spool[dlq.Outgoing]
-	marker    *dlq.Marker
-	marks     []string
-	unmatched []string
-	result    Imported
+	selection  dlq.Selection
+	letters    dlq.Spool[dlq.Outgoing]
+	marker     dlq.Marker
+	marks, ids []string // of letters
+	unmatched  []string
+	result     Imported
 
 	recognised   bool // some message was read
 	unrecognised int  // parts of the input that are JSON of another shape
@@ -88,39 +95,91 @@ func (i *importing) run(ctx context.Context, o *Ops, input io.Reader) error {
 		}
 	}
 	toDLQ := err == nil && target.AddressOf(to.URL).Same(queue.Address)
-	restore := o.newRestoring(t, to, i.Again, i.Hooks)
-	defer func() { _ = restore.close() }() // every write has been answered
-	i.marker, restore.Rate = &restore.marker, i.Rate
+	i.marker.Queue = t.AWS.Region + "/" + target.AddressOf(to.URL).KeyPrefix()
 	if err := i.load(ctx, input); err != nil {
 		return err
 	}
-	before, err := restore.sentBefore(ctx, i.marks, i.DryRun)
-	if err != nil {
-		return err
+	restore, before := dlq.Restore{To: to, Rate: i.Rate, Regardless: i.Again}, map[string]bool{}
+	if len(i.marks) > 0 {
+		var release func() error
+		restore.Marks, release = o.importMarks(ctx, !i.DryRun)
+		defer func() { _ = release() }() // every write has been answered
 	}
-	count := len(i.marks) - len(before)
-	i.result.To, i.result.Selected, i.result.Before, i.result.DryRun = to.Name, count, len(before), i.DryRun
-	if toDLQ && count > 0 {
-		if err := o.checkRestoring(ctx, deadLetters{queue, t}); err != nil {
-			return err
+	if !i.Again {
+		if before, err = dlq.Imported(ctx, restore.Marks, i.marks); err != nil {
+			return &problem.Error{Hint: problem.ImportAgain, Err: fmt.Errorf("nothing was sent, because the store cannot say which messages were imported before: %w", err)}
 		}
-		if lost := orderLost(queue); lost != "" {
-			i.warnf("%s", lost)
+	}
+	for n, mark := range i.marks {
+		if !before[mark] {
+			i.result.unsent = append(i.result.unsent, i.ids[n])
+		}
+	}
+	restore.Count = len(i.result.unsent)
+	i.result.To, i.result.Selected, i.result.Before, i.result.DryRun = to.Name, restore.Count, len(before), i.DryRun
+	if toDLQ && restore.Count > 0 {
+		if err := o.checkRestoring(ctx, deadLetters{queue, t}, i.Hooks); err != nil {
+			return err
 		}
 	}
 	unmatched := LeftUndone(dlq.View{Unmatched: i.unmatched}, dlq.Outcome{}, "")
-	if i.DryRun || count == 0 {
+	if i.DryRun || restore.Count == 0 {
 		return unmatched
 	}
-	if err := i.confirm(ctx, "Send "+termtext.Plural(count, "message")+" to "+to.Name+"?"); err != nil {
+	if err := i.confirm(ctx, "Send "+termtext.Plural(restore.Count, "message")+" to "+to.Name+"?"); err != nil {
 		return err
 	}
 	if toDLQ { // elsewhere the messages start afresh
 		restore.Records = o.records.forLetters(ctx)
 	}
-	i.result.Outcome, i.result.HistoryID, err = restore.send(ctx, i.letters.All(), func(p dlq.Outgoing) bool { return !before[p.Mark] }, count,
-		history.Entry{Reason: i.Reason, Selection: i.describe(), File: i.Name})
-	return cmp.Or(err, unmatched)
+	restore.Letters = func(yield func(dlq.Outgoing, error) bool) {
+		i.letters.All()(func(p dlq.Outgoing, err error) bool { return before[p.Mark] || yield(p, err) })
+	}
+	return cmp.Or(i.send(ctx, o, t, restore), unmatched)
+}
+
+func (i *importing) send(ctx context.Context, o *Ops, t *target.Queue, restore dlq.Restore) error {
+	record := o.newRecording(i.Hooks, t, target.AddressOf(restore.To.URL), history.Entry{Kind: history.Import, Selected: restore.Count, Reason: i.Reason, Selection: i.describe(), File: i.Name})
+	restore.Progress = record.counting(i.Progress)
+	record.begin(ctx)
+	restored, err := restore.Run(ctx, t.SQS)
+	record.count(restored.Outcome, false)
+	if restored.StoreErr != nil {
+		i.warnf("the failure records were not restored, and the import is not remembered: %v", restored.StoreErr)
+	}
+	i.result.Outcome, i.result.HistoryID = restored.Outcome, record.end(ctx, err, restored.Messages)
+	return err
+}
+
+// importMarks is the store, or else a file in the state directory. It is nil if that does not exist, and is not to be made.
+func (o *Ops) importMarks(ctx context.Context, create bool) (_ worker.Store, release func() error) {
+	marks, release := o.records, func() error { return nil }
+	if marks.site.Kind == storeurl.None {
+		path, err := o.stateDir("imported.db")
+		if err != nil {
+			return unopenedStore{err}, release
+		}
+		marks = &records{site: store.Site{Location: storeurl.Location{Kind: storeurl.SQLite, Path: path}, AWS: o.AWS}}
+		release = marks.close
+	}
+	if !create && marks.site.Absent() != nil {
+		return nil, release
+	}
+	return marks.forLetters(ctx), release
+}
+
+// checkRestoring refuses to add to a queue that a redrive is emptying, which would
+// move the messages on and count them as failures.
+func (o *Ops) checkRestoring(ctx context.Context, queue deadLetters, h Hooks) error {
+	err := o.refuseDuringRedrive(ctx, queue)
+	if moving, _ := dlq.Moving(ctx, queue.via.SQS, queue.Info); moving || err != nil { // not every caller or server can list tasks
+		return queue.via.Problem(problem.Failed, problem.AwaitRedrive, fmt.Errorf("nothing was sent to %s, because a redrive is running", queue.Name))
+	}
+	if queue.FIFO() && queue.Depth.Total() > 0 {
+		h.warnf("the order of a group cannot be restored if some of it is among the %s still in %s, as SQS puts these behind them",
+			termtext.Plural(queue.Depth.Total(), "message"), queue.Name)
+	}
+	return nil
 }
 
 // load reads and checks all of the input.
@@ -155,7 +214,10 @@ func (i *importing) load(ctx context.Context, input io.Reader) error {
 func (i *importing) collect(ctx context.Context, input io.Reader) (damage []string, _ error) {
 	var mark string
 	keep, view := i.selection.Filter(ctx, func(l dlq.Letter) error {
-		i.marks = append(i.marks, mark)
+		if i.only != nil && !i.only(l.ID) {
+			return nil
+		}
+		i.marks, i.ids = append(i.marks, mark), append(i.ids, l.ID)
 		return i.letters.Add(dlq.Outgoing{Letter: l, Mark: mark}, time.Time{})
 	})
 	for l, err := range archive.Read(input) {

@@ -70,8 +70,8 @@ func (o *Ops) CancelJobs(ctx context.Context, r CancelJobsRequest, h Hooks) (res
 	if err := h.confirm(ctx, "Cancel "+plan+"?"); err != nil {
 		return result, err
 	}
-	record := o.newRecording(h, w.via, history.Entry{Kind: history.CancelJobs, Queue: w.source.Name, Reason: r.Reason, Selection: what})
-	record.concern(w.source.Address, w.source.Redrive.DLQ.Name)
+	record := o.newRecording(h, w.via, w.source.Address, history.Entry{Kind: history.CancelJobs, Reason: r.Reason, Selection: what})
+	record.concern(w.source.Redrive.DLQ.Name)
 	// Once begun, the cancel is stored and recorded, so that its result is never in doubt.
 	saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), obeyPatience)
 	defer cancel()

@@ -51,14 +51,20 @@ func (o *Ops) newOriginals(path, queue string) (*originals, error) {
 	if path == "" {
 		return &originals{path: queue + "-" + stamp() + ".jsonl", folder: func() (string, error) { return o.stateDir(originalsFolder) }}, nil
 	}
+	file, err := localArchive("archive", path)
+	return &originals{path: absolute(path), file: file}, err
+}
+
+// localArchive makes no file. Field is the request's name for the path.
+func localArchive(field, path string) (*archive.File, error) {
 	if path == "-" || sink.IsS3(path) {
-		return nil, problem.Hintf(problem.FixField, "archive must be a file on this machine, so that it can be synced to disk before anything is deleted")
+		return nil, problem.Hintf(problem.FixField, "%s must be a file on this machine, so that it can be synced to disk before anything is deleted", field)
 	}
 	file, err := archive.Append(path)
 	if err != nil {
 		return nil, problem.Invalid(err)
 	}
-	return &originals{path: absolute(path), file: file}, nil
+	return file, nil
 }
 
 func (a *originals) Write(l dlq.Letter) error {

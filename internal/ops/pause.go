@@ -75,7 +75,7 @@ func (o *Ops) setPause(ctx context.Context, r PauseRequest, h Hooks, kind histor
 		return result, err
 	}
 	result = PauseResult{DryRun: r.DryRun, Queue: source.Name, Ref: t.Ref, Fleet: Fleet{Workers: []board.Line{}}}
-	record := o.newRecording(h, t, history.Entry{Kind: kind, Queue: source.Name, Reason: r.Reason})
+	record := o.newRecording(h, t, source.Address, history.Entry{Kind: kind, Reason: r.Reason})
 	open := o.records.forWriting
 	if kind == history.Pause {
 		result.asked = &board.Pause{By: record.User, Reason: termtext.Truncate(r.Reason, longestNote), Since: time.Now().Add(source.Skew).UTC()}
@@ -113,7 +113,6 @@ func (o *Ops) setPause(ctx context.Context, r PauseRequest, h Hooks, kind histor
 		return result, fmt.Errorf("the store did not confirm the %s, so check the queue's status: %w", kind, err)
 	}
 	if result.WasPaused, result.Changed = was != nil, changed; changed {
-		record.concern(source.Address)
 		record.begin(saving)
 	} else {
 		result.asked = was
@@ -141,16 +140,12 @@ func (o *Ops) consumed(ctx context.Context, order string) (t *target.Queue, sour
 		return nil, source, err
 	}
 	if source.Redrive == nil {
-		if fedBy := queueinfo.FedBy(ctx, t.SQS, source.URL); fedBy != "" && !o.hasWorkers(ctx, source) {
+		fleet, _ := o.healthOfWorkers(ctx, source, source.Name)
+		if fedBy := queueinfo.FedBy(ctx, t.SQS, source.URL); fedBy != "" && fleet.Pause == nil && len(fleet.Workers) == 0 {
 			return nil, source, problem.Invalidf("%s is a dead-letter queue, which no worker consumes; its source is %s", source.Name, fedBy)
 		}
 	}
 	return t, source, nil
-}
-
-func (o *Ops) hasWorkers(ctx context.Context, queue queueinfo.Info) bool {
-	fleet, _ := o.fleetOf(ctx, queue)
-	return fleet.Pause != nil || len(fleet.Workers) > 0
 }
 
 // awaitWorkers gives the result's Trouble.

@@ -194,8 +194,7 @@ func (o *Ops) replayPreviewed(ctx context.Context, p *Preview, r ReplayRequest, 
 // Download writes the letters of a preview as an export, and records that in the
 // history. It receives no message.
 func (o *Ops) Download(ctx context.Context, p *Preview, csv bool, reason string, h Hooks, w io.Writer) (err error) {
-	record := o.newRecording(h, p.queue.via, history.Entry{Kind: history.Download, Queue: p.DLQ, Reason: reason, Selection: p.describe()})
-	record.concern(p.queue.Address)
+	record := o.newRecording(h, p.queue.via, p.queue.Address, history.Entry{Kind: history.Download, Reason: reason, Selection: p.describe()})
 	record.begin(ctx)
 	written := dlq.Outcome{Selected: p.Len()}
 	defer func() {

@@ -3,12 +3,9 @@ package ops
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/user"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +14,7 @@ import (
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/daemon"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/problem"
+	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -37,6 +34,7 @@ type recording struct {
 	ops   *Ops
 	hooks Hooks
 	via   *target.Queue
+	queue queueinfo.Address
 	store worker.Store // nil if the entry is not being stored
 	begun bool
 
@@ -44,10 +42,11 @@ type recording struct {
 	stopCounts func()
 }
 
-// newRecording stores nothing before begin.
-func (o *Ops) newRecording(h Hooks, via *target.Queue, entry history.Entry) *recording {
-	entry.Outcome, entry.User = history.Unfinished, o.localUser()
-	return &recording{Entry: entry, ops: o, hooks: h, via: via}
+// newRecording is for work on a queue. It stores nothing before begin.
+func (o *Ops) newRecording(h Hooks, via *target.Queue, queue queueinfo.Address, entry history.Entry) *recording {
+	queue.Partition, queue.Region = cmp.Or(queue.Partition, "aws"), cmp.Or(queue.Region, via.AWS.Region)
+	entry.Queue, entry.Queues, entry.Outcome, entry.User = queue.Name, []string{queue.ARN()}, history.Unfinished, o.localUser()
+	return &recording{Entry: entry, ops: o, hooks: h, via: via, queue: queue}
 }
 
 func (o *Ops) localUser() string {
@@ -62,15 +61,14 @@ func (o *Ops) localUser() string {
 	return name + "@" + host
 }
 
-// concern adds the queue that is acted on, and others of its account by name.
-func (r *recording) concern(home queueinfo.Address, others ...string) {
-	home.Partition, home.Region = cmp.Or(home.Partition, "aws"), cmp.Or(home.Region, r.via.AWS.Region)
-	for _, name := range append(others, home.Name) {
-		home.Name = name
-		r.Queues = append(r.Queues, home.ARN())
+// concern adds other queues of the same account, by name.
+func (r *recording) concern(names ...string) {
+	for _, name := range names {
+		other := r.queue
+		other.Name = name
+		r.Queues = append(r.Queues, other.ARN())
 	}
-	slices.Sort(r.Queues)
-	r.Queues = slices.Compact(r.Queues)
+	r.Queues = slices.Compact(slices.Sorted(slices.Values(r.Queues)))
 }
 
 // begin is called just before the first change.
@@ -96,7 +94,7 @@ func (r *recording) begin(ctx context.Context) {
 	}
 	r.store = store
 	if store != nil {
-		r.stopCounts = r.keepCounts(ctx)
+		r.keepCounts(ctx)
 	}
 }
 
@@ -138,51 +136,31 @@ func (r *recording) count(outcome dlq.Outcome, partial bool) {
 	}
 }
 
-// forWriting makes the default file if need be. A named one has to exist, as a
-// mistyped path would keep the history where nobody looks. It gives nil for no store.
-func (r *records) forWriting(ctx context.Context) (worker.Store, error) {
-	if absent := r.site.Absent(); absent != nil && !r.site.Default {
-		return nil, absent
-	}
-	return r.open(ctx)
+// counts is how far an operation has got.
+type counts struct{ selected, done, succeeded, failed int }
+
+// keepCounts stores the counts whenever they have changed, so that a killed process leaves them in its entry.
+func (r *recording) keepCounts(ctx context.Context) {
+	entry, saved := r.Entry, counts{}
+	entry.Queues = slices.Clone(entry.Queues)
+	r.stopCounts = board.Every(ctx, time.Second, func(ctx context.Context) {
+		if latest := r.soFar.Load(); latest != nil && *latest != saved {
+			entry.Selected, entry.Done, entry.Succeeded, entry.Failed = max(entry.Selected, latest.selected), latest.done, latest.succeeded, latest.failed
+			if history.Save(ctx, r.store, entry) == nil { // end warns of a store that goes on failing
+				saved = *latest
+			}
+		}
+	})
 }
 
-func (r *records) needStore(what string) error {
-	if r.site.Kind == storeurl.None {
-		return problem.Invalid(errors.New(what + " is kept in the store, and store.url is none; set it to the store that the workers use"))
-	}
-	return nil
-}
-
-// describe is a selection in words, and empty for all.
-func (s Selection) describe() string {
-	if s.words != "" {
-		return s.words
-	}
-	var parts []string
-	add := func(name string, values ...string) {
-		if text := strings.Join(values, ", "); text != "" {
-			parts = append(parts, name+" "+text)
+// counting gives a Progress that also notes the messages that are sent or deleted.
+func (r *recording) counting(shown dlq.Progress) dlq.Progress {
+	return func(stage dlq.Stage, done, total int) {
+		if stage == dlq.Sending || stage == dlq.Deleting {
+			r.soFar.Store(&counts{selected: total, done: done})
+		}
+		if shown != nil {
+			shown(stage, done, total)
 		}
 	}
-	add("cause", s.Causes...)
-	add("error", s.Errors...)
-	add("release", s.Releases...)
-	add("contains", s.Contains...)
-	add("source", s.Sources...)
-	add("where", s.Where)
-	if !s.Since.IsZero() {
-		add("since", s.Since.UTC().Format(time.RFC3339))
-	}
-	if !s.Until.IsZero() {
-		add("until", s.Until.UTC().Format(time.RFC3339))
-	}
-	if s.Limit > 0 {
-		add("limit", fmt.Sprint(s.Limit))
-	}
-	if s.Payload {
-		add("inside", "envelopes")
-	}
-	add("id", s.IDs...)
-	return strings.Join(parts, "; ")
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/store"
 	"github.com/sqsward/sqsward/internal/store/storeurl"
 	"github.com/sqsward/sqsward/worker"
@@ -105,4 +106,20 @@ func (s unopenedStore) Load(context.Context, ...string) (map[string]worker.Item,
 
 func (s unopenedStore) Swap(context.Context, string, string, worker.Item) (bool, error) {
 	return false, s.err
+}
+
+// forWriting makes the default file if need be. A named one has to exist, as a
+// mistyped path would keep the history where nobody looks. It gives nil for no store.
+func (r *records) forWriting(ctx context.Context) (worker.Store, error) {
+	if absent := r.site.Absent(); absent != nil && !r.site.Default {
+		return nil, absent
+	}
+	return r.open(ctx)
+}
+
+func (r *records) needStore(what string) error {
+	if r.site.Kind == storeurl.None {
+		return problem.Invalid(errors.New(what + " is kept in the store, and store.url is none; set it to the store that the workers use"))
+	}
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/problem"
 	"github.com/sqsward/sqsward/internal/text/termtext"
@@ -87,7 +86,7 @@ func (o *Ops) Redrive(ctx context.Context, r RedriveRequest, h Hooks, listen fun
 	}
 	cfg.DLQURL, result.dlq = queue.URL, deadLetters{Info: queue, via: t}
 	if result.Redrive, err = redrive.New(t.SQS, cfg); err != nil {
-		return nil, MarkInvalidRedrive(err)
+		return nil, err
 	}
 	return result, nil
 }
@@ -104,7 +103,7 @@ func (r *Redrive) Approve(ctx context.Context, h Hooks, show func(redrive.Plan))
 		show(plan)
 	}
 	if err != nil || r.request.DryRun || plan.Depth == 0 {
-		return plan, false, MarkInvalidRedrive(r.withWayOut(err))
+		return plan, false, r.withWayOut(err)
 	}
 	err = h.confirm(ctx, fmt.Sprintf("Move %s to %s?", termtext.Plural(plan.Depth, "message"), strings.Join(plan.Destinations, ", ")))
 	return plan, err == nil, err
@@ -125,18 +124,6 @@ func (o *Ops) healthWarnings(ctx context.Context, from deadLetters, destinations
 	return warnings
 }
 
-// healthOfWorkers is the part of a queue's health that its workers report, for a queue beside dlq.
-func (o *Ops) healthOfWorkers(ctx context.Context, dlq queueinfo.Info, name string) (fleet Fleet, health Health) {
-	queue := queueinfo.Info{Address: queueinfo.Address{Region: dlq.Region, Account: dlq.Account, Name: name}, Skew: dlq.Skew}
-	if b := o.boardOf(ctx, queue); b != nil {
-		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
-		defer cancel()
-		fleet, _ = b.Fleet(ctx) // the fleet has the error
-		health.judgeFleet(fleet)
-	}
-	return fleet, health
-}
-
 func isRedriveRunning(err error) bool {
 	return errors.Is(err, redrive.ErrTaskRunning) || errors.Is(err, dlq.ErrMoveTask)
 }
@@ -145,14 +132,6 @@ func isRedriveRunning(err error) bool {
 func (r *Redrive) withWayOut(err error) error {
 	if errors.Is(err, redrive.ErrTaskRunning) {
 		return r.dlq.via.Problem(problem.Failed, problem.AwaitRedrive, err)
-	}
-	return err
-}
-
-// MarkInvalidRedrive gives an error of package redrive its kind.
-func MarkInvalidRedrive(err error) error {
-	if errors.Is(err, redrive.ErrInvalid) {
-		return problem.Invalid(err)
 	}
 	return err
 }

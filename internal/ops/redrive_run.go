@@ -113,10 +113,10 @@ func (r *Redrive) describe() string {
 }
 
 func (r *Redrive) begin(ctx context.Context, kind history.Kind, selection string) *recording {
-	record := r.ops.newRecording(r.hooks, r.dlq.via, history.Entry{
-		Kind: kind, Queue: r.dlq.Name, Reason: r.request.Reason, Selection: selection, Selected: r.plan.Depth, To: strings.Join(r.plan.Destinations, ", "),
+	record := r.ops.newRecording(r.hooks, r.dlq.via, r.dlq.Address, history.Entry{
+		Kind: kind, Reason: r.request.Reason, Selection: selection, Selected: r.plan.Depth, To: strings.Join(r.plan.Destinations, ", "),
 	})
-	record.concern(r.dlq.Address, r.plan.Destinations...)
+	record.concern(r.plan.Destinations...)
 	record.begin(ctx)
 	return record
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -101,10 +102,9 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 	if err != nil {
 		return result, err
 	}
-	record := o.newRecording(h, queue.via, history.Entry{
-		Kind: history.Replay, Queue: queue.Name, Reason: r.Reason, Selection: r.describe(), Edit: cmp.Or(r.Edit, r.EditNote), Tolerance: toleranceOf(r.Tolerance),
+	record := o.newRecording(h, queue.via, queue.Address, history.Entry{
+		Kind: history.Replay, Reason: r.Reason, Selection: r.describe(), Edit: cmp.Or(r.Edit, r.EditNote), Tolerance: toleranceOf(r.Tolerance),
 	})
-	record.concern(queue.Address)
 	t.Progress, replay.Originals = record.counting(t.Progress), originals
 	replay.Review = func(plan dlq.Plan) error { return t.reviewAndRecord(ctx, Plan{Plan: plan}, r.DryRun, record) }
 	result.View, err = t.scan(ctx, queue, func(ctx context.Context, scan *dlq.Scan) (err error) {
@@ -113,7 +113,7 @@ func (o *Ops) Replay(ctx context.Context, r ReplayRequest, h Hooks, editor Edito
 	})
 	var closeErr error
 	result.Archive, closeErr = originals.close(result.Messages)
-	record.concern(queue.Address, slices.Collect(maps.Keys(result.Destinations))...)
+	record.concern(slices.Collect(maps.Keys(result.Destinations))...)
 	record.countReplay(result)
 	result.HistoryID = record.end(ctx, err, result.Messages)
 	return result, errors.Join(err, closeErr)
@@ -143,4 +143,26 @@ func (t *triage) newReplay(ctx context.Context, r ReplayRequest, editor Editor) 
 		replay.Source.URL, err = queue.via.SourceURL(ctx)
 	}
 	return replay, queue, err
+}
+
+// DefaultReplayRate is in messages a second.
+const DefaultReplayRate = 50
+
+// DefaultSettle is how long a replay watches for copies that fail again. A
+// canary waits longer, as the rest depend on what it shows.
+func DefaultSettle(canary int) time.Duration {
+	if canary > 0 {
+		return time.Minute
+	}
+	return 3 * time.Second
+}
+
+func (r *recording) countReplay(result Replayed) {
+	r.count(result.Outcome, result.Partial)
+	r.To, r.File = strings.Join(slices.Sorted(maps.Keys(result.Destinations)), ", "), result.Archive
+	r.Basis, r.Detail, r.Incomplete = result.Basis, result.Stopped, r.Outcome == history.Partial
+	r.Judged(result.Groups, result.Messages)
+	if r.Outcome = r.OutcomeOfReplay(result.Reported && !r.FollowedUntil.IsZero()); result.Stopped != "" {
+		r.Outcome = history.Stopped
+	}
 }

@@ -46,7 +46,12 @@ func (r *reviewing) fail(what string, err error) {
 // add takes a dead-letter queue that has been read. It may be called on nil.
 func (r *reviewing) add(ctx context.Context, queue deadLetters, view dlq.View) {
 	if r != nil {
-		failures, done := r.eventsOf(ctx, queue.ARN(), r.sourcesOf(ctx, queue))
+		var sources []queueinfo.Address
+		urls, _ := queue.sources(ctx)
+		for _, url := range urls {
+			sources = append(sources, target.AddressOf(url))
+		}
+		failures, done := r.eventsOf(ctx, queue.ARN(), sources)
 		r.addMessages(ctx, queue.Name, max(view.Read, view.Expected), failures, done)
 	}
 }
@@ -130,19 +135,4 @@ func addFailures(sum map[string]map[string]int, days map[string]board.Failures) 
 			sum[day][cause] += n
 		}
 	}
-}
-
-// sourcesOf falls back on the queue that was named, for a caller that may not list them.
-func (r *reviewing) sourcesOf(ctx context.Context, queue deadLetters) (sources []queueinfo.Address) {
-	urls, _ := queueinfo.Sources(ctx, queue.via.SQS, queue.URL)
-	if len(urls) == 0 && queue.via.Address.Name != "" {
-		url, _ := queue.via.SourceURL(ctx)
-		urls = []string{url}
-	}
-	for _, url := range urls {
-		if address, err := queueinfo.ParseURL(url); err == nil {
-			sources = append(sources, address)
-		}
-	}
-	return sources
 }

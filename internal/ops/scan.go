@@ -56,6 +56,15 @@ type deadLetters struct {
 	via *target.Queue
 }
 
+// sources gives the URLs of the queues that use it. The one that was named is among them, even if they cannot be listed.
+func (queue deadLetters) sources(ctx context.Context) ([]string, error) {
+	urls, err := queueinfo.Sources(ctx, queue.via.SQS, queue.URL)
+	if url, _ := queue.via.SourceURL(ctx); url != "" && !slices.ContainsFunc(urls, func(other string) bool { return target.AddressOf(other).Same(target.AddressOf(url)) }) {
+		urls = append(urls, url)
+	}
+	return urls, err
+}
+
 // eachDLQ calls do once for each dead-letter queue, however many queues share it.
 func (o *Ops) eachDLQ(ctx context.Context, do func(deadLetters) error) error {
 	var done []string

@@ -2,6 +2,8 @@ package ops
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
@@ -77,4 +79,37 @@ func onInput[T any](input func(dlq.Letter) (dlq.Letter, error), run func(context
 		}
 		return run(ctx, l)
 	}
+}
+
+// describe is a selection in words, and empty for all.
+func (s Selection) describe() string {
+	if s.words != "" {
+		return s.words
+	}
+	var parts []string
+	add := func(name string, values ...string) {
+		if text := strings.Join(values, ", "); text != "" {
+			parts = append(parts, name+" "+text)
+		}
+	}
+	add("cause", s.Causes...)
+	add("error", s.Errors...)
+	add("release", s.Releases...)
+	add("contains", s.Contains...)
+	add("source", s.Sources...)
+	add("where", s.Where)
+	if !s.Since.IsZero() {
+		add("since", s.Since.UTC().Format(time.RFC3339))
+	}
+	if !s.Until.IsZero() {
+		add("until", s.Until.UTC().Format(time.RFC3339))
+	}
+	if s.Limit > 0 {
+		add("limit", fmt.Sprint(s.Limit))
+	}
+	if s.Payload {
+		add("inside", "envelopes")
+	}
+	add("id", s.IDs...)
+	return strings.Join(parts, "; ")
 }

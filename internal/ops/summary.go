@@ -2,9 +2,11 @@ package ops
 
 import (
 	"context"
+	"strings"
 
 	"github.com/sqsward/sqsward/internal/dlq"
 	"github.com/sqsward/sqsward/internal/dlq/traits"
+	"github.com/sqsward/sqsward/internal/store/healing"
 )
 
 // SummaryRequest asks for counts of dead letters.
@@ -82,4 +84,58 @@ func keyed(by string, groups []dlq.Group, common *traits.Counter) []dlq.Group {
 		}
 	}
 	return groups
+}
+
+// healedGroups compares the letters of a summary by error with what heals remember.
+type healedGroups struct {
+	memory healing.Memory
+	// tried has the groups that a heal has sent back, each with the release that healed it if it has failed since.
+	tried map[string]string
+}
+
+func (o *Ops) recallHeals(ctx context.Context, queue deadLetters) healedGroups {
+	h := healedGroups{tried: map[string]string{}}
+	if b := o.boardOf(ctx, queue.Info); b != nil {
+		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+		defer cancel()
+		h.memory, _ = healing.Read(ctx, b) // the scan reports a store that cannot be read
+	}
+	return h
+}
+
+func (h healedGroups) see(group string, l dlq.Letter) {
+	trial, found := h.memory.Groups[healing.Key(l.Source, dlq.ErrorKey(group))]
+	switch {
+	case found && trial.HealedUnder != "" && l.FailedAt().After(trial.HealedAt):
+		h.tried[group] = trial.HealedUnder
+	case found && h.tried[group] == "":
+		h.tried[group] = ""
+	}
+}
+
+// mark calls a group new only if nothing older can have been missed: all the
+// letters were counted, and no heal has met the group before.
+func (h healedGroups) mark(groups []dlq.Group, whole bool) {
+	for i, g := range groups {
+		under, tried := h.tried[g.Name]
+		if groups[i].HealedUnder = under; tried || !whole {
+			groups[i].NewIn = ""
+		}
+	}
+}
+
+// countingTraits gives a function that adds a letter to counter, in its error group.
+func (o *Ops) countingTraits(counter *traits.Counter) func(dlq.Letter) {
+	open := o.opener()
+	return func(l dlq.Letter) {
+		payload, attributes := open(l), map[string]string{}
+		for name, a := range payload.Attributes {
+			// Our own marks, and the attributes that state the error, come from the failure.
+			ofFailure := strings.HasPrefix(name, "sqsward") || (l.Stated != nil && strings.Contains(l.Stated.Cause+l.Stated.Error+l.Stated.Detail, a.Value))
+			if a.Binary == nil && !ofFailure {
+				attributes[name] = a.Value
+			}
+		}
+		counter.Add(dlq.ByError(l), payload.Body, attributes, payload.Wrapped())
+	}
 }

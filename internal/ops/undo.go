@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,9 +13,7 @@ import (
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/dlq"
-	"github.com/sqsward/sqsward/internal/dlq/archive"
 	"github.com/sqsward/sqsward/internal/problem"
-	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/worker"
 )
 
@@ -93,65 +90,33 @@ func (o *Ops) PreviewUndo(ctx context.Context, file string, h Hooks) (*Undo, err
 	if !o.CanUndo(queue.ARN(), file) {
 		return nil, problem.Invalidf("this discard has been undone already, or its archive is not one of %s on this machine", queue.Name)
 	}
-	if err := o.checkRestoring(ctx, queue); err != nil {
+	list, err := os.ReadFile(filepath.Join(filepath.Dir(file), restoredList))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	u := &Undo{File: file, queue: queue}
-	restore := o.newRestoring(queue.via, dlq.QueueOf(queue.Info), false, h)
-	defer func() { _ = restore.close() }() // only read
-	if u.IDs, u.Restored, err = u.unsent(ctx, restore, h); err != nil {
-		return nil, err
-	}
-	if len(u.IDs) > 0 && exists(file+unfinishedMark) {
+	u, listed := &Undo{File: file, queue: queue}, setOf(strings.Fields(string(list)))
+	found, err := o.importArchive(ctx, ImportRequest{Name: file, DryRun: true, only: func(id string) bool {
+		if listed[id] {
+			u.Restored++
+		}
+		return !listed[id]
+	}}, h)
+	u.IDs, u.Restored = found.unsent, u.Restored+found.Before
+	if err == nil && len(u.IDs) > 0 && exists(file+unfinishedMark) {
 		err = o.leaveOutUndeleted(ctx, u, h)
-	}
-	if lost := orderLost(queue.Info); lost != "" && len(u.IDs) > 0 {
-		h.warnf("%s", lost)
 	}
 	return u, err
 }
 
-// unsent gives the ids of the archive's letters that have not been sent back, and counts the others.
-func (u *Undo) unsent(ctx context.Context, restore *restoring, h Hooks) (ids []string, restored int, _ error) {
-	list, err := os.ReadFile(filepath.Join(filepath.Dir(u.File), restoredList))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, err
+// importArchive goes on past damage, since a discard that is killed leaves its last line cut short.
+func (o *Ops) importArchive(ctx context.Context, r ImportRequest, h Hooks) (Imported, error) {
+	file, err := os.Open(r.Name)
+	if err != nil {
+		return Imported{}, err
 	}
-	listed := setOf(strings.Fields(string(list)))
-	var all, marks []string
-	for p, err := range u.letters(restore.marker, h) {
-		if err != nil {
-			return nil, 0, err
-		}
-		all, marks = append(all, p.ID), append(marks, p.Mark)
-	}
-	sent, err := restore.sentBefore(ctx, marks, false)
-	for i, id := range all {
-		if !listed[id] && !sent[marks[i]] {
-			ids = append(ids, id)
-		}
-	}
-	return ids, len(all) - len(ids), err
-}
-
-// letters warns of damaged lines and goes on, since a discard that is killed leaves its last one cut short.
-func (u *Undo) letters(unused dlq.Marker, h Hooks) iter.Seq2[dlq.Outgoing, error] {
-	return func(yield func(dlq.Outgoing, error) bool) {
-		file, err := os.Open(u.File)
-		if err != nil {
-			yield(dlq.Outgoing{}, err)
-			return
-		}
-		defer func() { _ = file.Close() }() // it is only read
-		marker := unused
-		for l, err := range archive.Read(file) {
-			if _, damaged := errors.AsType[*archive.Damage](err); damaged {
-				h.warnf("a damaged part of the archive is left out: %v", err)
-			} else if mark, repeat := marker.Mark(l); !repeat && !yield(dlq.Outgoing{Letter: l, Mark: mark}, err) {
-				return
-			}
-		}
-	}
+	defer func() { _ = file.Close() }() // it is only read
+	r.SkipDamaged, r.words = true, "the undo of a discard"
+	return o.Import(ctx, r, h, file)
 }
 
 func (o *Ops) leaveOutUndeleted(ctx context.Context, u *Undo, h Hooks) error {
@@ -184,20 +149,8 @@ func (o *Ops) UndoDiscard(ctx context.Context, u *Undo, reason string, h Hooks) 
 		return result, err
 	}
 	defer endTurn()
-	if err := o.checkRestoring(ctx, queue); err != nil {
-		return result, err
-	}
-	restore := o.newRestoring(queue.via, dlq.QueueOf(queue.Info), false, h)
-	defer func() { _ = restore.close() }() // every write has been answered
-	unsent, _, err := u.unsent(ctx, restore, Hooks{})
-	if err != nil {
-		return result, err
-	}
 	previewed := setOf(u.IDs)
-	wanted := setOf(slices.DeleteFunc(unsent, func(id string) bool { return !previewed[id] }))
-	result.To, restore.Records = queue.Name, o.records.forLetters(ctx)
-	result.Outcome, result.HistoryID, err = restore.send(ctx, u.letters(restore.marker, h), func(p dlq.Outgoing) bool { return wanted[p.ID] }, len(wanted),
-		history.Entry{Reason: reason, Selection: "the undo of a discard", File: u.File})
+	result, err = o.importArchive(ctx, ImportRequest{Name: u.File, Reason: reason, only: func(id string) bool { return previewed[id] }}, h)
 	if err == nil && result.Done == result.Selected {
 		_ = os.WriteFile(u.File+undoneMark, nil, 0o600) // without it, another undo is offered and finds nothing to send
 	}

@@ -210,7 +210,7 @@ func TestEraseRemovesALetterWithItsRecordAndWorkflow(t *testing.T) {
 			check(t, err)
 			progress, err := s.Workflow(t.Context(), "3", "")
 			check(t, err)
-			if erased.Letters != 1 || erased.Records == 0 || erased.Checkpoints != 1 || (progress != nil) != dryRun || (s.queue.DLQ.Len() == 3) != dryRun {
+			if len(erased.IDs) != 1 || erased.Records == 0 || erased.Checkpoints != 1 || (progress != nil) != dryRun || (s.queue.DLQ.Len() == 3) != dryRun {
 				t.Errorf("dry run %v: %+v; workflow %+v; %d left", dryRun, erased, progress, s.queue.DLQ.Len())
 			}
 		}

@@ -25,15 +25,9 @@ type Erase struct {
 	DryRun bool
 }
 
-// Erased counts what an erase removed. It is valid whatever the error.
-type Erased struct {
-	Letters, Records, Checkpoints, HistoryItems int
-	// Archived counts messages by the path of their archive.
-	Archived map[string]int
-	// Left says where the data is known to remain, and NotSearched where else it could be.
-	Left, NotSearched []string
-	HistoryID         string
-}
+// Erased is what `sqsward erase --json` prints: the IDs of the dead letters, how many Records and
+// Checkpoints went, where the data is Left, and what was NotSearched. It is valid whatever the error.
+type Erased = ops.Erased
 
 // Erase removes one customer's dead letters for good, with their records, checkpoints
 // and text in the history and in archives. Its error has [ErrIncomplete] if any is left.
@@ -45,11 +39,8 @@ func (q *Queue) Erase(ctx context.Context, e Erase) (Erased, error) {
 	for _, warning := range result.Warnings {
 		q.hooks.Warn("%s", termtext.Line(warning))
 	}
-	if e.DryRun {
-		result.Done = result.Selected
-	}
 	if err = explain(err); len(result.Left) > 0 {
 		err = fmt.Errorf("%w: %w", ErrIncomplete, err)
 	}
-	return Erased{result.Done, result.Records, result.Checkpoints, result.History, result.Archived, result.Left, result.NotSearched, result.HistoryID}, err
+	return result, err
 }

@@ -2,47 +2,17 @@ package dlq
 
 import (
 	"context"
-	"time"
 
 	"github.com/sqsward/sqsward/internal/ops"
 )
 
-// RunningJob is a message that a worker of the source queue is running.
-type RunningJob struct {
-	ID        string
-	Key       string // its idempotency key
-	Partition string
-	Host      string
-	Started   time.Time
-	Attempt   int
-	Step      string // of its workflow
-}
+// Jobs is what `sqsward jobs --json` prints: the running Jobs, the longest first, and the
+// Waits of messages in the workers' hands. It is up to five seconds old.
+type Jobs = ops.JobList
 
-// Waiting counts the messages of one partition that wait in the workers for one reason.
-type Waiting struct {
-	Reason    string
-	Partition string
-	Count     int
-	Until     time.Time // when the first is next tried; zero if that is not known
-}
-
-// Jobs is what the workers last said, which is up to five seconds old.
-type Jobs struct {
-	Running []RunningJob // the longest first
-	Waiting []Waiting
-}
-
-// Job is what is known of one job.
-type Job struct {
-	// State is "running", "waiting", "done", "in the DLQ", "failed", "sent back",
-	// "discarded" or "not seen". Summary says it in a sentence.
-	State, Summary string
-	// LetterID is its id as a dead letter, if it has failed for good.
-	LetterID string
-	Running  *RunningJob
-	// Causes are those of its failed attempts, the oldest first.
-	Causes []string
-}
+// Job is what `sqsward jobs show --json` prints: its State, which Summary says in a
+// sentence, its DLQID if it is a dead letter, and its failed Attempts.
+type Job = ops.JobStory
 
 // Cancel names either one job or one partition.
 type Cancel struct {
@@ -52,47 +22,27 @@ type Cancel struct {
 	DryRun    bool
 }
 
-// Cancelled says what the workers did about a [Cancel].
-type Cancelled struct {
-	// Cancelled jobs are bound for the dead-letter queue. Finished ones succeeded first.
-	Cancelled, Finished int
-	Summary             string
-}
-
-func runningJob(j ops.RunningJob) RunningJob {
-	return RunningJob{ID: j.ID, Key: j.Key, Partition: j.Partition, Host: j.Host, Started: j.Started, Attempt: j.Attempt, Step: j.Step}
-}
+// Cancelled is what `sqsward jobs cancel --json` prints: how many jobs were Cancelled,
+// how many Finished first, and a Summary.
+type Cancelled = ops.CancelJobsResult
 
 // Jobs lists the source queue's jobs, or one partition's, as `sqsward jobs` does. It hides no
 // message. The error is [ErrIncomplete] if the list is cut short, or no worker uses the store.
-func (q *Queue) Jobs(ctx context.Context, partition string) (jobs Jobs, _ error) {
+func (q *Queue) Jobs(ctx context.Context, partition string) (Jobs, error) {
 	list, err := q.ops.Jobs(ctx, ops.JobsRequest{Partition: partition}, q.hooks)
-	for _, job := range list.Jobs {
-		jobs.Running = append(jobs.Running, runningJob(job))
-	}
-	for _, wait := range list.Waits {
-		jobs.Waiting = append(jobs.Waiting, Waiting(wait))
-	}
 	switch {
 	case list.Trouble != "":
-		return jobs, incompletef("%s", list.Trouble)
+		return list, incompletef("%s", list.Trouble)
 	case list.Unlisted > 0:
-		return jobs, incompletef("the workers do not list %d of their jobs", list.Unlisted)
+		return list, incompletef("the workers do not list %d of their jobs", list.Unlisted)
 	}
-	return jobs, explain(err)
+	return list, explain(err)
 }
 
 // Job finds a job by its idempotency key, or by any message id that it has had. It hides no message.
 func (q *Queue) Job(ctx context.Context, idOrKey string) (Job, error) {
 	story, err := q.ops.Job(ctx, idOrKey, q.hooks)
-	job := Job{State: string(story.State), Summary: story.Summary, LetterID: story.DLQID}
-	if story.Running != nil {
-		job.Running = new(runningJob(*story.Running))
-	}
-	for _, attempt := range story.Attempts {
-		job.Causes = append(job.Causes, attempt.Cause)
-	}
-	return job, explain(err)
+	return story, explain(err)
 }
 
 // CancelJobs stops jobs as `sqsward jobs cancel` does, and waits for the workers to say so.
@@ -102,5 +52,5 @@ func (q *Queue) CancelJobs(ctx context.Context, c Cancel) (Cancelled, error) {
 	if result.Trouble != "" {
 		err = incompletef("%s", result.Trouble)
 	}
-	return Cancelled{Cancelled: result.Cancelled, Finished: result.Finished, Summary: result.Summary}, explain(err)
+	return result, explain(err)
 }

@@ -3,7 +3,10 @@ package board
 import (
 	"context"
 	"crypto/rand"
+	"sync"
 	"time"
+
+	smithytime "github.com/aws/smithy-go/time"
 
 	"github.com/sqsward/sqsward/internal/store/cas"
 )
@@ -73,4 +76,17 @@ func (b *Board) NameHere(ctx context.Context, name string) string {
 		return own
 	}
 	return name
+}
+
+// Every calls do at each interval, on a goroutine of its own, to keep an item up to date. That
+// goes on after ctx has ended, as the work may be winding up, and until stop returns.
+func Every(ctx context.Context, interval time.Duration, do func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() {
+		for smithytime.SleepWithContext(ctx, interval) == nil {
+			do(ctx)
+		}
+	})
+	return func() { cancel(); running.Wait() }
 }

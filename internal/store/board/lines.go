@@ -91,12 +91,11 @@ func (b *Board) lineKey(id string) string { return b.prefix + "worker/" + id }
 
 // Lines reads the lines of the last hour, oldest worker first.
 func (b *Board) Lines(ctx context.Context) ([]Line, error) {
-	r, err := b.roster(ctx)
-	if err != nil {
-		return nil, err
+	fleet, err := b.Fleet(ctx)
+	if len(fleet.Lines) > 0 { // one that cannot be read does not hide the rest
+		err = nil
 	}
-	lines, err := b.linesOf(ctx, r.Workers...)
-	return slices.DeleteFunc(lines, func(l Line) bool { return !b.owns(l.Region) }), err
+	return fleet.Lines, err
 }
 
 func (b *Board) roster(ctx context.Context) (roster, error) {
@@ -119,11 +118,11 @@ func (w *Writer) Peers(ctx context.Context, self string) ([]Line, error) {
 	ids = append(w.working, ids...)
 	var lines []Line
 	for _, id := range ids[:min(len(ids), peersRead)] {
-		line, err := w.Board.linesOf(ctx, id)
+		line, err := w.Board.line(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		lines = append(lines, line...)
+		lines = append(lines, line)
 	}
 	lines = slices.DeleteFunc(lines, func(l Line) bool { return !l.Live(time.Now()) || !w.Board.owns(l.Region) })
 	w.working = nil
@@ -135,26 +134,14 @@ func (w *Writer) Peers(ctx context.Context, self string) ([]Line, error) {
 	return lines, nil
 }
 
-// linesOf passes over a line that it cannot read, so that one does not hide the rest.
-func (b *Board) linesOf(ctx context.Context, ids ...string) (lines []Line, err error) {
-	if len(ids) == 0 {
-		return nil, nil
+// line is zero if there is none, and has only an id if it cannot be decoded.
+func (b *Board) line(ctx context.Context, id string) (line Line, _ error) {
+	key := b.lineKey(id)
+	items, err := b.store.Load(ctx, key)
+	if decode(key, items[key], &line) != nil {
+		line = Line{ID: id}
 	}
-	keys := make([]string, len(ids))
-	for i, id := range ids {
-		keys[i] = b.lineKey(id)
-	}
-	items, err := b.store.Load(ctx, keys...)
-	for i, key := range keys {
-		line := Line{ID: ids[i]}
-		if it, ok := items[key]; ok {
-			if decode(key, it, &line) != nil {
-				line = Line{ID: ids[i]}
-			}
-			lines = append(lines, line)
-		}
-	}
-	return lines, err
+	return line, err
 }
 
 // Writer keeps one worker's line. It is not safe for concurrent use.
@@ -193,11 +180,11 @@ func (b *Board) list(ctx context.Context, id string) error {
 	}
 	var gone []string
 	for _, i := range rand.Perm(len(r.Workers))[:min(len(r.Workers), linesChecked)] {
-		lines, err := b.linesOf(ctx, r.Workers[i])
+		line, err := b.line(ctx, r.Workers[i])
 		if err != nil {
 			return err
 		}
-		if len(lines) == 0 || (len(r.Workers) >= maxRoster && !lines[0].Live(time.Now())) {
+		if line.ID == "" || (len(r.Workers) >= maxRoster && !line.Live(time.Now())) {
 			gone = append(gone, r.Workers[i])
 		}
 	}

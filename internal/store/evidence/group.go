@@ -92,6 +92,14 @@ type Group struct {
 // Left is how many of its dead letters were not sent.
 func (g Group) Left() int { return max(0, g.Letters-g.Sent) }
 
+// Running is how many have yet to finish. In a healthy group, those on which no worker reported have gone.
+func (g Group) Running() int {
+	if g.Verdict == Healthy {
+		return g.Unfinished() - g.Unknown
+	}
+	return g.Unfinished()
+}
+
 // Name tells the group from the others, without its error's text.
 func (g Group) Name() string { return strings.TrimSpace(g.Source + " " + g.Cause + " " + g.Key) }
 

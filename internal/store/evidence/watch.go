@@ -33,8 +33,8 @@ type Watch struct {
 	live   int // workers at the start
 	opened time.Time
 
-	stop    context.CancelFunc
-	reading sync.WaitGroup
+	// Stop ends the reading, so that Take can give the last of what was read.
+	Stop func()
 	// These belong to the goroutine that reads.
 	trail               trail
 	renewedAt, ordersAt time.Time
@@ -96,24 +96,11 @@ func Open(ctx context.Context, b *board.Board) (*Watch, error) {
 	}
 	calls, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	lines, err := b.Lines(calls)
-	if err == nil {
-		err = w.visitOrders(calls)
-	}
-	if err != nil {
+	fleet, _ := b.Fleet(calls) // a store that fails does so again
+	if err := w.visitOrders(calls); err != nil {
 		return nil, err
 	}
-	for _, line := range lines {
-		if line.Live(b.Now()) {
-			w.live++
-		}
-	}
-	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
-	w.reading.Go(func() {
-		for smithytime.SleepWithContext(ctx, ReadInterval) == nil {
-			w.exchange(ctx)
-		}
-	})
+	w.live, w.Stop = len(fleet.Workers), board.Every(ctx, ReadInterval, w.exchange)
 	return w, nil
 }
 
@@ -161,12 +148,6 @@ func (w *Watch) Err() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.trouble
-}
-
-// Stop ends the reading, so that Take can give the last of what was read.
-func (w *Watch) Stop() {
-	w.stop()
-	w.reading.Wait()
 }
 
 // Close ends a watch that has stopped. If it lingers, the workers go on reporting, for Late.

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	smithytime "github.com/aws/smithy-go/time"
@@ -69,10 +68,9 @@ func Read(ctx context.Context, b *board.Board) (Memory, error) {
 type Turn struct {
 	Memory // as it was when the turn began
 
-	board    *board.Board
-	name     string
-	stop     context.CancelFunc
-	renewing sync.WaitGroup
+	board *board.Board
+	name  string
+	stop  func()
 }
 
 // Begin waits for long enough to tell a heal that is running from one that was
@@ -91,7 +89,7 @@ func Begin(ctx context.Context, b *board.Board) (*Turn, error) {
 		case err != nil:
 			return nil, err
 		case t.Holder == self:
-			t.keepAlive(ctx)
+			t.stop = board.Every(ctx, renewal, t.renew)
 			return t, nil
 		case !t.Beat.Equal(first.Beat):
 			return nil, ErrBusy
@@ -100,15 +98,10 @@ func Begin(ctx context.Context, b *board.Board) (*Turn, error) {
 	return nil, err
 }
 
-func (t *Turn) keepAlive(ctx context.Context) {
-	ctx, t.stop = context.WithCancel(context.WithoutCancel(ctx))
-	t.renewing.Go(func() {
-		for smithytime.SleepWithContext(ctx, renewal) == nil {
-			_ = board.Update(ctx, t.board, t.name, memoryLife, func(m *Memory) { // the next may succeed
-				if m.Holder == t.Holder {
-					m.Beat = time.Now().UTC()
-				}
-			})
+func (t *Turn) renew(ctx context.Context) {
+	_ = board.Update(ctx, t.board, t.name, memoryLife, func(m *Memory) { // the next may succeed
+		if m.Holder == t.Holder {
+			m.Beat = time.Now().UTC()
 		}
 	})
 }
@@ -116,7 +109,6 @@ func (t *Turn) keepAlive(ctx context.Context) {
 // End remembers what was tried, and lets the next heal begin.
 func (t *Turn) End(ctx context.Context, trials map[string]Trial) error {
 	t.stop()
-	t.renewing.Wait()
 	return board.Update(ctx, t.board, t.name, memoryLife, func(m *Memory) {
 		if m.Holder == t.Holder {
 			m.Holder, m.Beat = "", time.Time{}
