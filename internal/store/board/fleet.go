@@ -19,7 +19,7 @@ type Fleet struct {
 	Stuck  []Stuck    `json:"stuck,omitempty"`
 	Limits []LimitUse `json:"limits,omitempty"`
 
-	// Lines has also those of the workers that have stopped in the last hour.
+	// Lines has also those of the workers that have stopped in the last hour, and the id of any that cannot be decoded.
 	Lines []Line `json:"-"`
 	// Used means that a worker of the queue has used this store in the last week.
 	Used bool      `json:"-"`
@@ -63,12 +63,16 @@ func Fleets(ctx context.Context, boards ...*Board) []Fleet {
 		f := &fleets[i]
 		for _, id := range rosters[i].Workers {
 			var line Line
-			if unread := cmp.Or(err, decode(b.lineKey(id), items[b.lineKey(id)], &line)); unread != nil {
-				f.Err = unread
-			} else if line.ID == "" || !b.owns(line.Region) {
-				continue
-			} else if f.Lines = append(f.Lines, line); line.Live(f.Time) {
-				f.Workers, f.Limits = append(f.Workers, line), AddLimits(append(f.Limits, line.Limits...))
+			switch damage := decode(b.lineKey(id), items[b.lineKey(id)], &line); {
+			case err != nil:
+				f.Err = err
+			case damage != nil:
+				f.Lines, f.Err = append(f.Lines, Line{ID: id}), damage
+			case line.ID == "" || !b.owns(line.Region):
+			case line.Live(f.Time):
+				f.Lines, f.Workers, f.Limits = append(f.Lines, line), append(f.Workers, line), AddLimits(append(f.Limits, line.Limits...))
+			default:
+				f.Lines = append(f.Lines, line)
 			}
 		}
 		f.Waits, f.Stuck = addWaits(f.Workers), addStuck(f.Workers)
