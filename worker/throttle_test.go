@@ -83,7 +83,7 @@ func TestLimitedHandlerIsUsedToItsCapacity(t *testing.T) {
 			time.Sleep(10 * time.Second)
 			wantAtMost(t, "limit", p.Status().Limit, 20)
 			t.Logf("%d in flight", p.Status().InFlight)
-			r.wantShare(a, 1000, 0.85)
+			r.wantShare(a, 1000, 0.93)
 			wantAtMost(t, "refused calls", a.refused.Load(), 300)
 			want(t, "lines about the limit", r.logged("the concurrency limit is below its maximum"), 1)
 			want(t, "outages", len(r.eventsOf(worker.EventBreakerOpened)), 0)

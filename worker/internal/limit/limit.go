@@ -212,7 +212,7 @@ func (a *Adaptive) Succeeded(call Call, running int, took time.Duration, now tim
 	// A worker that refilled each slot at once would keep a full downstream from
 	// the rest of its fleet for ever.
 	if a.full && !now.Before(a.yieldUntil) {
-		a.yieldUntil = now.Add(time.Duration(a.rand.Int64N(int64(a.handlerTime/10 + 1))))
+		a.yieldUntil = now.Add(time.Duration(a.rand.Int64N(int64(a.handlerTime/30 + 1))))
 	}
 }
 
