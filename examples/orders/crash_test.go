@@ -99,7 +99,11 @@ func TestStepThatIsRefusedAfterACrashLeavesNothingOfItsFirstCall(t *testing.T) {
 
 func TestOrdersSurviveCrashesBlipsDuplicatesAndRedrives(t *testing.T) {
 	const orders = 12
-	for seed := range uint64(20) {
+	seeds := uint64(20)
+	if testing.Short() {
+		seeds = 4
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld(t, seed+1, misfortunes(seed))
