@@ -94,11 +94,12 @@ func TestATotalOutageAlertsWithinTwentyMinutes(t *testing.T) {
 		"one message, with deployments":      {queue: "jobs", backlog: 1, result: refused, lifetime: deployments},
 		"a trickle is refused":               {queue: "jobs", backlog: 1, result: refused, every: trickle},
 		"a trickle fails, with deployments":  {queue: "jobs", backlog: 1, result: failed, every: trickle, lifetime: deployments},
-	}
-	if !testing.Short() {
-		scenes["more fail than workers hold"] = scene{queue: "jobs", backlog: 4500, result: failed}
+		"more fail than workers hold":        {queue: "jobs", backlog: 4500, result: failed},
 	}
 	for name, s := range scenes {
+		if testing.Short() && name != "one message fails" {
+			continue
+		}
 		if s.firstAlert(t, 20*time.Minute) == 0 {
 			t.Errorf("%s: no alert", name)
 		}

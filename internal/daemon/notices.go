@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sqsward/sqsward/config"
+	"github.com/sqsward/sqsward/internal/aws/queueinfo"
 	"github.com/sqsward/sqsward/internal/aws/target"
 	"github.com/sqsward/sqsward/internal/daemon/notify"
 	"github.com/sqsward/sqsward/internal/problem"
@@ -104,7 +105,7 @@ func startNotifier(draining context.Context, d *Daemon) error {
 			return queue.Depth.Total()
 		}
 		if q.Config.Store != nil {
-			route.Board = board.On(q.Config.Store, target.AddressOf(q.Config.QueueURL).KeyPrefix())
+			route.Board = board.Of(q.Config.Store, queueinfo.Info{Address: target.AddressOf(q.Config.QueueURL)})
 		}
 		selector := advice.Queue(q.Name()) + advice.Region(q.AWS.Region)
 		q.OnEvent(notifier.Watch(notify.Source{Queue: q.Name(), Region: q.AWS.Region, Host: noticeHost(), Selector: selector}, route))

@@ -52,6 +52,7 @@ type witness struct {
 type outlook struct {
 	worker, review         string
 	now, succeeded, failed time.Time
+	resumed                time.Time
 	troubles               map[string]worker.Event // by partition, the latest event of each
 }
 
@@ -115,7 +116,8 @@ func (all *incidents) mayOpen(e worker.Event, o outlook) bool {
 		alike = alike || in.Cause == e.Cause
 	}
 	_, wholeIsDown := o.troubles[""]
-	premature := early && (alike || o.now.Sub(e.Time) < partitionDelay)
+	// Just after an outage, a partition has had no success only because its turn has not come.
+	premature := early && (alike || o.now.Sub(e.Time) < partitionDelay) || e.Kind == worker.EventStuck && o.now.Sub(o.resumed) < stuckAfter
 	return !wholeIsDown && open < maxPartitions && !premature
 }
 

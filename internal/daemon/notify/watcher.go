@@ -18,7 +18,6 @@ import (
 const (
 	reviewInterval = time.Minute
 	reviewTimeout  = 5 * time.Second
-	incidentsName  = "incidents"
 	incidentsLife  = 24 * time.Hour
 	// stuckAfter is when a worker's status begins to show what is blocked.
 	stuckAfter = 5 * time.Minute
@@ -36,6 +35,7 @@ type watcher struct {
 	mu                sync.Mutex
 	down, stuck       map[string]worker.Event // by partition
 	succeeded, failed time.Time
+	resumed           time.Time // when the whole handler last came back
 
 	// Only run uses these.
 	idleSince time.Time // since when the worker has been unable to take the messages that wait
@@ -86,12 +86,14 @@ func (w *watcher) observe(e worker.Event) {
 		w.down[""], w.failed = e, e.Time
 	case worker.EventBreakerClosed:
 		delete(w.down, "")
-		w.succeeded = e.Time
+		w.succeeded, w.resumed = e.Time, e.Time
 	case worker.EventStuck, worker.EventBlocked:
 		w.stuck[e.Partition], w.failed = e, e.Time
 	case worker.EventRecovered:
 		delete(w.stuck, e.Partition)
-		w.succeeded = e.Time
+		if w.succeeded = e.Time; e.Partition == "" {
+			w.resumed = e.Time
+		}
 	default:
 		return
 	}
@@ -110,7 +112,7 @@ func (w *watcher) look(status worker.Status) outlook {
 	maps.DeleteFunc(w.down, func(partition string, e worker.Event) bool {
 		return partition != "" && (now.Sub(e.Time) > stuckAfter+2*reviewInterval || (status.PartitionsDown == 0 && now.Sub(e.Time) >= partitionDelay))
 	})
-	o := outlook{worker: w.id, review: rand.Text()[:8], now: now, succeeded: w.succeeded, failed: w.failed, troubles: maps.Clone(w.down)}
+	o := outlook{worker: w.id, review: rand.Text()[:8], now: now, succeeded: w.succeeded, failed: w.failed, resumed: w.resumed, troubles: maps.Clone(w.down)}
 	maps.Copy(o.troubles, w.stuck)
 	if status.InFlight == 0 && now.Sub(w.failed) > stuckAfter+reviewInterval {
 		delete(o.troubles, "") // a breaker stays open for as long as there is nothing to try
@@ -165,7 +167,8 @@ func (w *watcher) agree(ctx context.Context, o outlook) {
 		ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 		defer cancel()
 		var agreed incidents
-		err := board.Change(ctx, w.route.Board, incidentsName, incidentsLife, func(stored *incidents) bool {
+		// Queues of one name in two Regions share a board, but not their outages.
+		err := board.Change(ctx, w.route.Board, "incidents@"+w.source.Region, incidentsLife, func(stored *incidents) bool {
 			caughtUp := stored.catchUp(w.alone)
 			changed := stored.take(o)
 			agreed = *stored

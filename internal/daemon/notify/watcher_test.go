@@ -221,7 +221,7 @@ const incidentsFormat1 = `{"version":1,"by_partition":{"acme":{"kind":"stuck","c
 
 func TestStoredIncidentsOpen(t *testing.T) {
 	fleetTest(t, 1, func(f *fleet) {
-		if _, err := f.Swap(f.t.Context(), "board/1/jobs/incidents", "", worker.Item{Value: []byte(incidentsFormat1), Revision: "r", Expires: time.Now().Add(time.Hour)}); err != nil {
+		if _, err := f.Swap(f.t.Context(), "board/1/jobs/incidents@eu-west-1", "", worker.Item{Value: []byte(incidentsFormat1), Revision: "r", Expires: time.Now().Add(time.Hour)}); err != nil {
 			f.t.Fatal(err)
 		}
 		f.emit(worker.Event{Kind: worker.EventSucceeded})
@@ -257,4 +257,27 @@ func TestWorkersThatCannotTakeMessagesAreStuckOnlyWhileMessagesWait(t *testing.T
 			f.after(reviewInterval, kindRecovered)
 		})
 	}
+}
+
+func TestAPartitionIsNotBlamedForTheOutageThatHasJustEnded(t *testing.T) {
+	fleetTest(t, 2, func(f *fleet) {
+		f.emit(opened)
+		f.after(12*time.Minute, kindBreakerOpened)
+		f.emit(closed)
+		f.emit(stuck("slow"))
+		f.emit(stuck("broken"))
+		f.after(time.Second, kindBreakerClosed)
+		f.emit(worker.Event{Kind: worker.EventRecovered, Partition: "slow"})
+		f.after(stuckAfter - reviewInterval)
+		f.wantIn(f.after(2*reviewInterval, kindStuck), "Partition: broken")
+	})
+}
+
+func TestAnOutageInOneRegionDoesNotHideOneInAnother(t *testing.T) {
+	fleetTest(t, 2, func(f *fleet) {
+		synctest.Wait()
+		f.workers[1].source.Region = "us-east-1"
+		f.emit(opened)
+		f.after(time.Second, kindBreakerOpened, kindBreakerOpened)
+	})
 }
