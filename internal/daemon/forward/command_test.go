@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/worker"
 )
@@ -205,7 +205,7 @@ func TestALongStderrKeepsItsErrorItsEndsAndItsLinesToSqsward(t *testing.T) {
 	const source = `echo sqsward-cause: no-price; echo starting; yes 'token=0123456789 ok' | head -n 50000
 		echo 'java.lang.IllegalStateException: no price'; yes '	at com.example.shop.pricing.Catalogue.price(Catalogue.java:120)' | head -n 1024
 		echo '	at Job.main(Job.java:3)'; exit 1`
-	rules := NewRules(config.Rule{Pattern: "starting", Class: "drop"}, config.Rule{Pattern: "IllegalState", Class: "permanent"})
+	rules := Rules{{Pattern: regexp.MustCompile("starting"), Class: worker.ClassDrop}, {Pattern: regexp.MustCompile("IllegalState"), Class: worker.ClassPermanent}}
 	err := script(t, CommandConfig{Rules: rules}, "{ "+source+"; } >&2").Handle(t.Context(), order())
 	wantVerdict(t, err, verdict{Class: worker.ClassPermanent, Cause: "no-price"})
 	detail := failure.Notes(err).Detail

@@ -5,13 +5,13 @@ package forward
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/failure/provider/providertest"
 	"github.com/sqsward/sqsward/worker"
@@ -145,7 +145,7 @@ func TestAnAppsOwnErrorIsNotAProviders(t *testing.T) {
 
 func TestWhatTheUserSaysOutweighsTheTable(t *testing.T) {
 	a, printed := providertest.Answers()[noCredit], tracebacks(t)
-	rules := NewRules(config.Rule{Pattern: "credit balance", Class: "permanent"})
+	rules := Rules{{Pattern: regexp.MustCompile("credit balance"), Class: worker.ClassPermanent}}
 	for what, note := range map[string]failure.Note{
 		"a rule on an answer": failure.Notes(rules.Apply(answered(a.Status, nil, string(a.Body), "{}"))),
 		"a rule on stderr":    exited(t, CommandConfig{Rules: rules}, 1, printed["python/"+noCredit], "{}"),

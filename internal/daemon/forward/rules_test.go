@@ -2,22 +2,22 @@ package forward
 
 import (
 	"errors"
+	"regexp"
 	"testing"
 
-	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/worker"
 )
 
 func TestTheFirstRuleWhoseConditionsAllHoldWins(t *testing.T) {
-	rules := NewRules([]config.Rule{
-		{Status: []config.Range{{Low: 500, High: 599}}, Pattern: `unknown customer`, Class: "permanent", Cause: "no-customer"},
-		{Status: []config.Range{{Low: 404, High: 404}, {Low: 409, High: 410}}, Class: "drop"},
-		{Status: []config.Range{{Low: 401, High: 401}}, Cause: "token-expired"},
-		{ExitCode: []config.Range{{Low: 2, High: 4}}, Class: "permanent"},
-		{Pattern: `refused`, Class: "transient", Cause: "down"},
-		{Status: []config.Range{{Low: 410, High: 410}}, Class: "defect"},
-	}...)
+	rules := Rules{
+		{Statuses: []Range{{500, 599}}, Pattern: regexp.MustCompile(`unknown customer`), Class: worker.ClassPermanent, Cause: "no-customer"},
+		{Statuses: []Range{{404, 404}, {409, 410}}, Class: worker.ClassDrop},
+		{Statuses: []Range{{401, 401}}, Cause: "token-expired"},
+		{ExitCodes: []Range{{2, 4}}, Class: worker.ClassPermanent},
+		{Pattern: regexp.MustCompile(`refused`), Class: worker.ClassTransient, Cause: "down"},
+		{Statuses: []Range{{410, 410}}, Class: worker.ClassDefect},
+	}
 	answer := func(status int, class worker.Class, detail string) error {
 		return &failure.Note{Err: &statusError{"app", status}, Class: string(class), Cause: "http", Detail: detail, Deployment: status < 405}
 	}

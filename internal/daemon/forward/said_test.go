@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sqsward/sqsward/config"
 	"github.com/sqsward/sqsward/worker"
 )
 
@@ -17,5 +16,5 @@ func answered(status int, header http.Header, answer, body string) error {
 func TestAnEndpointNamesItsCauseAndARuleOverridesIt(t *testing.T) {
 	err := answered(http.StatusNotFound, http.Header{causeHeader: {" no-stock "}}, "", "")
 	wantVerdict(t, err, verdict{Class: worker.ClassPermanent, Cause: "no-stock"})
-	wantVerdict(t, NewRules(config.Rule{Status: []config.Range{{Low: 404, High: 404}}, Cause: "mine"}).Apply(err), verdict{Class: worker.ClassPermanent, Cause: "mine"})
+	wantVerdict(t, Rules{{Statuses: []Range{{404, 404}}, Cause: "mine"}}.Apply(err), verdict{Class: worker.ClassPermanent, Cause: "mine"})
 }

@@ -37,7 +37,7 @@ type Builder struct {
 
 // New takes settings that config has checked.
 func New(settings config.Worker, process Process) *Builder {
-	return &Builder{settings: settings, process: process, rules: forward.NewRules(settings.Classify.Rules...)}
+	return &Builder{settings: settings, process: process, rules: rulesOf(settings.Classify.Rules)}
 }
 
 // Config leaves the queue, the store and the pool to the caller.
@@ -194,4 +194,22 @@ func (b *Builder) Close() {
 	for _, f := range b.forwarders {
 		f.Close()
 	}
+}
+
+func rulesOf(settings []config.Rule) forward.Rules {
+	rules := make(forward.Rules, len(settings))
+	for i, s := range settings {
+		rules[i] = forward.Rule{Statuses: rangesOf(s.Status), ExitCodes: rangesOf(s.ExitCode), Class: worker.Class(s.Class), Cause: s.Cause, Throttled: s.Throttled}
+		if s.Pattern != "" {
+			rules[i].Pattern = regexp.MustCompile(s.Pattern)
+		}
+	}
+	return rules
+}
+
+func rangesOf(settings []config.Range) (ranges []forward.Range) {
+	for _, r := range settings {
+		ranges = append(ranges, forward.Range(r))
+	}
+	return ranges
 }
