@@ -58,7 +58,8 @@ func TestAQueuesStateIsThatOfStatus(t *testing.T) {
 			c.change()
 			time.Sleep(time.Millisecond) // or a count that began before the change would look as new
 			r.watch.refresh(r.Context())
-			status, _ := r.ops.On(ops.Ref{Queue: "jobs"}).Health(r.Context())
+			named, _ := r.ops.On(ops.Ref{Queue: "jobs"}).Configured(r.Context())
+			status := named.Queues[0]
 			if status.State != c.want {
 				r.Errorf("status says %s, want %s", status.State, c.want)
 			}

@@ -116,7 +116,8 @@ func TestEveryReaderGivesAQueueTheSameState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withWatchedQueue(t, func(q *watchedQueue) {
 				c.make(q)
-				row, err := q.as("ada").Health(q.t.Context())
+				named, err := q.as("ada").Configured(q.t.Context())
+				row := named.Queues[0]
 				if err != nil || row.State != c.state || !strings.Contains(fmt.Sprint(row.Reasons), c.reason) {
 					q.t.Errorf("got %+v: %v", row.Health, err)
 				}

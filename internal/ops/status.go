@@ -45,15 +45,6 @@ func (o *Ops) Configured(ctx context.Context) (Account, error) {
 	return account, err
 }
 
-// Health is the row of the one queue that is named.
-func (o *Ops) Health(ctx context.Context) (QueueRow, error) {
-	t, err := o.finder.One(ctx)
-	if err != nil {
-		return QueueRow{}, err
-	}
-	return o.healthOf(ctx, t)
-}
-
 // healthOf gives a judged row even with an error.
 func (o *Ops) healthOf(ctx context.Context, t *target.Queue) (QueueRow, error) {
 	rows := []QueueRow{newRow(t.Name(), t.Ref)}
