@@ -76,7 +76,7 @@ func TestATaskReportsOnlyTheBacklogThatMoreTasksCouldTake(t *testing.T) {
 		workTest(t, func(t *testing.T, sh *shell, emu *emulatortest.Env, _ *endpoint) {
 			emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 5}).SendN(c.messages)
 			writeWorkConfig(t, sh, "queue: jobs\nhandler: {http: {url: 'http://127.0.0.1:9'}}\nshutdown_timeout: 110s\necs: {service: shop}\ntelemetry: {cloudwatch: {mode: emf}}")
-			work := startWorkWith(t, sh, func(_ context.Context, d *daemon.Daemon) error {
+			work := startWorkWith(sh, func(_ context.Context, d *daemon.Daemon) error {
 				d.Queues[0].Config.Breaker.Reachable, d.Queues[0].Config.Handler = nil, c.handler
 				return nil
 			})

@@ -20,13 +20,9 @@ func (a *app) printGroups(groups []redrive.Group, ref ops.Ref) {
 	}
 	var rows [][]string
 	for _, g := range groups {
-		running := g.Unfinished()
-		if g.Verdict == redrive.Healthy {
-			running -= g.Unknown // they have left the queue
-		}
 		rows = append(rows, []string{
 			g.Source, g.Key, termtext.Truncate(cmp.Or(g.Error, g.Cause), groupWidth), movedOf(g.Sent, g.Letters),
-			termtext.Count(g.Consumed()), termtext.Count(g.Failing()), termtext.Count(running), string(g.Verdict),
+			termtext.Count(g.Consumed()), termtext.Count(g.Failing()), termtext.Count(g.Running()), string(g.Verdict),
 		})
 	}
 	a.stdout.table([]string{"QUEUE", "KEY", "GROUP", "SENT", "SUCCEEDED", "FAILED", "RUNNING", "VERDICT"}, rows, nil)

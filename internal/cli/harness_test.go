@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/sqsward/sqsward/internal/daemon"
 )
 
 // shell runs commands in this process, against the AWS configuration that it
@@ -22,6 +24,8 @@ type shell struct {
 	env      []string
 	stdin    string
 	terminal bool // all three streams claim to be one
+
+	extensions []daemon.Extension
 }
 
 func newShell(t *testing.T, cfg aws.Config) *shell {
@@ -44,7 +48,7 @@ func (s *shell) start(args ...string) *job {
 	j.stdout.terminal, j.stderr.terminal = s.terminal, s.terminal
 	p := Process{
 		Args: args, Stdin: keyboard{strings.NewReader(s.stdin), s.terminal}, Stdout: &j.stdout, Stderr: &j.stderr,
-		Env: s.env, ConfigDir: s.dir, AWS: &s.aws,
+		Env: s.env, ConfigDir: s.dir, AWS: &s.aws, extensions: s.extensions,
 	}
 	if len(args) > 0 && args[0] == "work" {
 		// A test that wants patience passes --patience.

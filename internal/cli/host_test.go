@@ -27,7 +27,7 @@ func newHostService(t *testing.T, serve http.HandlerFunc) string {
 // startSlowWork runs the queue jobs with a handler that takes so long.
 func startSlowWork(t *testing.T, sh *shell, takes time.Duration, yaml string) *job {
 	writeWorkConfig(t, sh, "queue: jobs\nhandler: {http: {url: 'http://127.0.0.1:9'}}\n"+yaml)
-	return startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+	return startWorkWith(sh, func(_ context.Context, r *daemon.Daemon) error {
 		r.Queues[0].Config.Breaker.Reachable = nil
 		r.Queues[0].Config.Handler = func(context.Context, *worker.Message) error {
 			time.Sleep(takes)

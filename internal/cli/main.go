@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sqsward/sqsward/internal/aws/awsenv"
+	"github.com/sqsward/sqsward/internal/daemon"
 )
 
 // Process is all that one run of the command line sees of the world. Runs
@@ -28,6 +29,8 @@ type Process struct {
 	ConfigDir string
 	// AWS, if set, is used in place of the SDK's own variables and files.
 	AWS *aws.Config
+
+	extensions []daemon.Extension // of a worker, besides its usual ones
 }
 
 // Main runs the command line of this process and gives its exit code. The

@@ -96,7 +96,7 @@ func TestTheSlowestStopWithDeadTargetsEndsBeforeECSWouldKillIt(t *testing.T) {
 		writeWorkConfig(t, sh, fmt.Sprintf("queue: jobs\nhandler: {http: {url: %q}}\nnotify: {sns: {topic_arn: %q}}\ntelemetry: {cloudwatch: {mode: api}}",
 			app.URL, makeNoticeTopic(t, emu)))
 		emu.SetFaults(func(call emulator.Call) emulator.Fault { return emulator.Fault{Hang: call.Service != "sqs"} })
-		work := startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+		work := startWorkWith(sh, func(_ context.Context, r *daemon.Daemon) error {
 			r.Queues[0].Config.Handler = func(_ context.Context, m *worker.Message) error {
 				if string(m.Body) == "stuck" {
 					<-t.Context().Done()

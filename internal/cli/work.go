@@ -75,15 +75,13 @@ func (a *app) bindHeader(cmd *cobra.Command, forWhat string) {
 	})
 }
 
-var workExtensions = daemon.Extensions()
-
 func (a *app) work(ctx context.Context) error {
 	ctx, restore := a.surviveHangUp(ctx)
 	defer restore()
 	return daemon.Run(ctx, a.cfg, daemon.Process{
 		Environ: a.process.Env, Getenv: a.getenv, AWS: a.process.AWS, Version: version(),
 		Stdout: a.stdout, CommandStdout: a.commandOutput(), CommandStderr: a.stderr, Log: a.log, Warn: a.warnf,
-	}, workExtensions)
+	}, append(daemon.Extensions(), a.process.extensions...))
 }
 
 // commandOutput is the real file where there is one, which spares each command a pipe.

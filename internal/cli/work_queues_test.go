@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,10 +15,8 @@ import (
 )
 
 // startWorkWith is sqsward work with one more extension, whose start is given.
-func startWorkWith(t *testing.T, sh *shell, start func(context.Context, *daemon.Daemon) error) *job {
-	usual := workExtensions
-	t.Cleanup(func() { workExtensions = usual })
-	workExtensions = append(slices.Clone(usual), start)
+func startWorkWith(sh *shell, start func(context.Context, *daemon.Daemon) error) *job {
+	sh.extensions = []daemon.Extension{start}
 	return sh.start("work")
 }
 
@@ -31,7 +28,7 @@ func callsInAMinute(t *testing.T, sh *shell, emu *emulatortest.Env, names ...str
 		emu.Queue(name, emulatortest.QueueOptions{MaxReceives: 3}).SendN(2000)
 	}
 	counters := make([]atomic.Int64, len(names))
-	work := startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+	work := startWorkWith(sh, func(_ context.Context, r *daemon.Daemon) error {
 		for i, q := range r.Queues {
 			q.Config.Handler = func(context.Context, *worker.Message) error {
 				counters[i].Add(1)
@@ -130,7 +127,7 @@ func TestAnExtensionOutlivesTheDrainThatItAsksFor(t *testing.T) {
 		emu.Queue("jobs", emulatortest.QueueOptions{MaxReceives: 3}).Send("one")
 		writeWorkConfig(t, sh, fmt.Sprintf("queue: jobs\nhandler: {http: {url: %q}}", app.URL))
 		story := make(chan string, 10)
-		startWorkWith(t, sh, func(_ context.Context, r *daemon.Daemon) error {
+		startWorkWith(sh, func(_ context.Context, r *daemon.Daemon) error {
 			q := r.Queues[0]
 			q.WrapHandler(func(next worker.Handler) worker.Handler {
 				return func(ctx context.Context, m *worker.Message) error {

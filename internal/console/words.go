@@ -127,14 +127,6 @@ func groupsOf(q *queueView, groups []redrive.Group) groupTable {
 	return groupTable{q, slices.DeleteFunc(slices.Clone(groups), func(g redrive.Group) bool { return g.Letters == 0 })}
 }
 
-// Running counts the messages whose outcome is yet to come. Those of a healthy group that nobody reported on have left the queue.
-func (groupTable) Running(g redrive.Group) int {
-	if g.Verdict == redrive.Healthy {
-		return g.Unfinished() - g.Unknown
-	}
-	return g.Unfinished()
-}
-
 func toneOf(word any) string {
 	switch state, isState := word.(ops.State); {
 	case !isState:

@@ -24,7 +24,7 @@ var errGaveUp = errors.New("gave up waiting")
 
 func (s *show) dlq() string { return provision.DLQName(s.queue) }
 
-func (s *show) alarm() string { return "sqsward-" + s.queue + "-" + string(alarms.NotEmpty) }
+func (s *show) alarm() string { return "sqsward-" + s.dlq() + "-" + string(alarms.NotEmpty) }
 
 // surveyServer fails if there is no SQS, before there is anything to clean up.
 func (s *show) surveyServer(ctx context.Context) error {
