@@ -82,7 +82,6 @@ func (a *app) start(cmd *cobra.Command) (err error) {
 		sources.File, sources.Dir, sources.Env = a.configFile, a.process.ConfigDir, a.process.Env
 	}
 	if a.cfg, err = config.Load(sources); err != nil {
-		a.logRefusalAs(logFormatOf(nil, err))
 		return problem.Invalid(err)
 	}
 	if a.log, err = daemon.NewLogger(a.stderr, a.cfg.Log); err != nil {

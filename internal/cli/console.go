@@ -53,7 +53,7 @@ Stopping it cancels any replay or redrive that it is running.`,
   sqsward console --token-file token.txt --url https://ops.example.com/sqsward`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.console(cmd.Context(), flags, console.Options{
-				Ops: a.ops, Discover: a.scope.on() || !a.ops.NamesQueues(), Prefix: a.scope.prefix, Selector: a.consoleSelector,
+				Ops: a.ops, Discover: a.scope.on() || !a.ops.NamesQueues(), Prefix: a.scope.prefix, Selector: a.selector, LettersSelector: a.dlqSelector,
 			})
 		},
 	}
@@ -62,11 +62,6 @@ Stopping it cancels any replay or redrive that it is running.`,
 	cmd.Flags().StringVar(&flags.tokenFile, "token-file", "", "Read the access token from this `file`. Required if other machines can reach the console.")
 	cmd.Flags().StringVar(&flags.url, "url", "", "The `URL` at which a proxy serves the console, with any path prefix.")
 	return a.share(withStore|withScope, cmd)
-}
-
-// consoleSelector also reaches the same store, where the causes and the history are.
-func (a *app) consoleSelector(ref ops.Ref) string {
-	return a.dlqSelector(ref) + a.storeFlag()
 }
 
 func (a *app) demoConsole(ctx context.Context, flags consoleFlags) (err error) {
@@ -79,9 +74,10 @@ func (a *app) demoConsole(ctx context.Context, flags consoleFlags) (err error) {
 	}
 	defer func() { err = errors.Join(err, shop.Close()) }()
 	a.notef("This is an example on a built-in emulator. Nothing leaves this machine, and nothing is kept.")
+	selector := func(ref ops.Ref) string { return flagToPaste("--queue", ref.Queue) }
 	return a.console(ctx, flags, console.Options{
 		Ops: shop.Ops, Fixed: &shop.Fixed, Interval: time.Second, CountLag: 5 * time.Second,
-		Selector: func(ref ops.Ref) string { return flagToPaste("--queue", ref.Queue) },
+		Selector: selector, LettersSelector: selector,
 	})
 }
 

@@ -88,7 +88,7 @@ func (a *app) printDiscarded(result ops.Discarded) error {
 	if result.Selected == 0 {
 		return nil
 	}
-	undo := "sqsward dlq import " + a.dlqSelector(result.Ref) + a.storeFlag()
+	undo := "sqsward dlq import " + a.dlqSelector(result.Ref)
 	a.sayf("Discarded %s from %s. The archive is %s.", deadLetters(result.Done), result.DLQ, result.File)
 	a.sayf("To put back all that it holds: %s %s", undo, flagToPaste("--file", result.File))
 	return nil

@@ -32,7 +32,7 @@ func (a *app) printGroups(groups []redrive.Group, ref ops.Ref) {
 		}
 		next := g.Next
 		if g.Key != "" && g.Left() > 0 {
-			next += fmt.Sprintf("; to see those that are left: sqsward dlq list %s --source %s --error %s", a.dlqSelector(ref)+a.storeFlag(), termtext.ShellWord(g.Source), g.Key)
+			next += fmt.Sprintf("; to see those that are left: sqsward dlq list %s --source %s --error %s", a.dlqSelector(ref), termtext.ShellWord(g.Source), g.Key)
 		}
 		if len(groups) > 1 {
 			next = g.Name() + ": " + g.Reason + "; " + next

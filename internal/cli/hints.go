@@ -39,7 +39,7 @@ func (a *app) word(e *problem.Error) string {
 		hint = ": {setup}" // and no other way out, which would take it for a source
 	}
 	return text + strings.NewReplacer("{subject}", termtext.ShellWord(e.Subject), "{queue}", a.selector(ref),
-		"{dlq}", a.dlqSelector(ref)+a.storeFlag(), "{store}", a.storeFlags(), "{setup}", a.adviseOnNoDLQ(ref)).Replace(hint)
+		"{dlq}", a.dlqSelector(ref), "{store}", a.storeFlags(), "{setup}", a.adviseOnNoDLQ(ref)).Replace(hint)
 }
 
 func namedLikeDLQ(queue string) bool {
@@ -66,13 +66,13 @@ func (a *app) selector(ref ops.Ref) string {
 	return flagToPaste("--queue", ref.Queue) + a.whereFlags()
 }
 
-// dlqSelector also reaches the same dead-letter queue, which need not be the
-// one in the source's policy.
+// dlqSelector also reaches the same store, and the same dead-letter queue, which
+// need not be the one in the source's policy.
 func (a *app) dlqSelector(ref ops.Ref) string {
 	if ref.Queue == "" || ref.DLQ == "" {
-		return a.selector(ref)
+		return a.selector(ref) + a.storeFlag()
 	}
-	return a.selector(ref) + " " + flagToPaste("--dlq", ref.DLQ)
+	return a.selector(ref) + " " + flagToPaste("--dlq", ref.DLQ) + a.storeFlag()
 }
 
 // whereFlags repeats the flags that chose the account, Region and server, each after a space.

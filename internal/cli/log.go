@@ -16,16 +16,8 @@ func (a *app) logsJSON() bool {
 	return is
 }
 
-// logRefusalAs is for a run that ends before it has its logger, whose last
-// words a log collector must still be able to read.
-func (a *app) logRefusalAs(format string) {
-	if format == "json" {
-		a.log = slog.New(slog.NewJSONHandler(a.stderr, nil))
-	}
-}
-
-// intendedLogFormat is log.format for a command line that was refused. It looks
-// at the words itself, because the parser stopped at the first wrong one.
+// intendedLogFormat is log.format for a run that ended before it had its logger. It
+// looks at the words itself, because the parser stops at the first wrong one.
 func (a *app) intendedLogFormat() string {
 	args := a.process.Args
 	sources := config.Sources{
@@ -35,7 +27,14 @@ func (a *app) intendedLogFormat() string {
 	for _, file := range flagValues(args, "--config") {
 		sources.File = file
 	}
-	return logFormatOf(config.Load(sources))
+	cfg, err := config.Load(sources)
+	if err == nil {
+		return cfg.Log.Format
+	}
+	if refusal, ok := errors.AsType[configRefusal](err); ok {
+		return refusal.LogFormat()
+	}
+	return ""
 }
 
 func flagValues(args []string, flag string) (values []string) {
@@ -53,15 +52,4 @@ func flagValues(args []string, flag string) (values []string) {
 type configRefusal interface {
 	error
 	LogFormat() string
-}
-
-// logFormatOf takes the results of config.Load.
-func logFormatOf(cfg *config.Config, err error) string {
-	if err == nil {
-		return cfg.Log.Format
-	}
-	if refusal, ok := errors.AsType[configRefusal](err); ok {
-		return refusal.LogFormat()
-	}
-	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -71,8 +72,10 @@ func Run(ctx context.Context, p Process) int {
 	a := newApp(p)
 	cmd, err := newRootCommand(a).ExecuteContextC(awsenv.WithMFA(ctx, a.askMFA))
 	if err != nil && a.cmd == nil {
-		a.logRefusalAs(a.intendedLogFormat())
 		err = commandLineError(cmd, err)
+	}
+	if err != nil && a.log == nil && a.intendedLogFormat() == "json" { // a log collector must be able to read these last words too
+		a.log = slog.New(slog.NewJSONHandler(a.stderr, nil))
 	}
 	if a.ops != nil {
 		err = errors.Join(err, a.ops.Close())

@@ -90,6 +90,6 @@ func (a *app) startRedrive(ctx context.Context, asked ops.RedriveRequest, detach
 		return err
 	}
 	view.event("detached", map[string]any{"task": task})
-	view.printf("Started a task at %d a second, with no guard. Follow it with: sqsward redrive status %s --watch (or --guard)\n", plan.Rate, a.dlqSelector(r.Ref)+a.storeFlag())
+	view.printf("Started a task at %d a second, with no guard. Follow it with: sqsward redrive status %s --watch (or --guard)\n", plan.Rate, a.dlqSelector(r.Ref))
 	return nil
 }

@@ -132,7 +132,7 @@ func (a *app) describeRedrive(r *ops.RedriveState, ref ops.Ref, taskActive bool)
 	if r.By != "" {
 		text += " by " + r.By
 	}
-	selector, to := a.dlqSelector(ref)+a.storeFlag(), ""
+	selector, to := a.dlqSelector(ref), ""
 	if r.To != "" {
 		to = " " + flagToPaste("--to", r.To)
 	}

@@ -17,7 +17,7 @@ const longestCommand = 8000
 type command []string
 
 func (c *Console) command(name string, ref ops.Ref) command {
-	return command{"sqsward", name, c.options.Selector(ref)}
+	return command{"sqsward", name, c.options.LettersSelector(ref)}
 }
 
 // flag leaves out a value that is empty, zero or false.

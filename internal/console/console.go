@@ -38,8 +38,9 @@ type Options struct {
 	// Token lets a browser in. Empty means a random one.
 	Token string
 
-	// Selector gives the flags that point a shown command at a queue.
-	Selector func(ops.Ref) string
+	// Selector gives the flags that point any suggested command at a queue. LettersSelector
+	// also reaches its dead letters and the store, by flags that only an action's command takes.
+	Selector, LettersSelector func(ops.Ref) string
 	// Explain words the hints that are about how the program was started.
 	Explain func(error) error
 

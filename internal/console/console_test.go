@@ -55,6 +55,7 @@ func newRigOn(t testing.TB, emu *emulatortest.Env, store string, options Options
 		}
 		return "--queue " + ref.Queue
 	}, awsenv.Explain
+	options.LettersSelector = options.Selector
 	r.Console = New(options)
 	t.Cleanup(func() {
 		r.Close()
