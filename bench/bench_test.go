@@ -27,7 +27,7 @@ func TestHarnessMeasuresRealProcesses(t *testing.T) {
 	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -pgo=off") // which would compile every package again
 	dir := t.TempDir()
 	jsonPath := filepath.Join(dir, "out.json")
-	opts, err := parseOptions([]string{"-quick", "-workloads=instant,tls,in-process", "-consumers=sqsward", "-warm-up=1ms", "-duration=1s", "-json", jsonPath}, io.Discard)
+	opts, err := parseOptions([]string{"-rounds=1", "-workloads=instant,tls,in-process", "-consumers=sqsward", "-warm-up=1ms", "-duration=1s", "-json", jsonPath}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,12 +89,13 @@ func TestTroubleCountsDeadLettersAndWastedCalls(t *testing.T) {
 
 func TestShareCountsOnlyWorkDoneByTheHorizon(t *testing.T) {
 	// A second of outage and four of work, in one slot. The third call is half late, and the fourth never comes.
-	st := stage{scene: scene{messages: 4, concurrency: 1, delay: time.Second, lasts: time.Second}, began: time.Now(), jobs: []job{
-		{}, {0, time.Second, true}, {0, 2 * time.Second, true}, {2 * time.Second, 4500 * time.Millisecond, true}, {},
-	}}
+	st := stage{
+		scene: scene{messages: 4, perSecond: 2, concurrency: 1, delay: time.Second, lasts: time.Second}, began: time.Now().Add(-time.Minute),
+		started: map[int]time.Duration{1: time.Second, 2: 2 * time.Second, 3: 4500 * time.Millisecond},
+	}
 	got := map[figure]float64{}
-	if st.score(got); got[shareOfCapacity] != 2.5/4 || got[longWait] != 2.5 {
-		t.Errorf("got %v; want a share of 0.625, and the wait of the one message sent after the outage", got)
+	if st.score(got); got[shareOfCapacity] != 2.5/4 || got[medianWait] != 3 || got[longWait] < 58 {
+		t.Errorf("got %v; want a share of 0.625, and waits of 1, 3 and 58 s for those sent after the outage", got)
 	}
 }
 
@@ -146,7 +147,8 @@ func TestBadOptionsAreRefusedByName(t *testing.T) {
 	for args, want := range map[string]string{
 		"-workloads=stedy":                 `"stedy"`,
 		"-consumers=celery":                `"celery"`,
-		"-publish=.. -quick":               "-publish uses",
+		"-publish=.. -rounds=1":            "-publish uses",
+		"-publish=.. -consumers=bento":     "-publish uses",
 		"-rounds=-1":                       "-rounds",
 		"steady":                           "not a flag",
 		"-workloads=soak -consumers=bento": "none of those",

@@ -8,7 +8,7 @@ import (
 )
 
 // fleet sends one burst to idle workers, a handler's delay each. A worker's fair
-// share is in proportion to its speed; one that hoards also makes the burst last longer.
+// share is in proportion to its speed.
 type fleet struct {
 	messages int
 	delays   []time.Duration
@@ -27,17 +27,14 @@ func (f fleet) measure(ctx context.Context, r *rig) outcome {
 		r.await(ctx, "a worker's first poll", func() bool { return r.polls() > pollsBefore })
 	}
 	r.send(f.messages, always(false, bodyBytes))
-	start := time.Now()
 	r.await(ctx, "every message to be deleted", func() bool { return r.done() == f.messages })
-	took, ideal := time.Since(start).Seconds(), float64(f.messages)/capacity
+	ideal := float64(f.messages) / capacity
 
 	var shares []float64
 	for i, delay := range f.delays {
 		shares = append(shares, float64(counts[i].Load())/(ideal*concurrency/delay.Seconds()))
 	}
 	return outcome{Figures: map[figure]float64{
-		shareOfIdeal:  ideal / took,
-		timeToEmpty:   took,
 		smallestShare: slices.Min(shares),
 		largestShare:  slices.Max(shares),
 	}}

@@ -56,7 +56,6 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	flags.SetOutput(stderr)
 	workloadList := flags.String("workloads", "speed,scale,fleet,trouble,bad", "workloads or groups, separated by commas")
 	consumerList := flags.String("consumers", strings.Join(consumerNames, ","), "consumers, separated by commas")
-	quick := flags.Bool("quick", false, "default to one short round of the group speed")
 	flags.IntVar(&o.pace.rounds, "rounds", 0, "rounds of each workload, in place of its own number")
 	flags.DurationVar(&o.pace.warmUp, "warm-up", 0, "time from the first delete to the measured window, in place of each workload's own")
 	flags.DurationVar(&o.pace.window, "duration", 0, "length of the measured window or the soak, in place of each workload's own")
@@ -68,19 +67,13 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
-	if *quick {
-		// Flags that were given still win, because they are read again.
-		if err := flags.Parse(append([]string{"-workloads=speed", "-rounds=1", "-duration=1s"}, args...)); err != nil {
-			return o, err
-		}
-	}
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag: choose with -workloads and -consumers", flags.Arg(0))
 	case o.pace.rounds < 0 || o.pace.warmUp < 0 || (o.pace.window != 0 && o.pace.window < time.Second):
 		return o, errors.New("-rounds and -warm-up cannot be negative, and -duration must be at least 1s")
 	case o.publishDir != "" && (o.pace != pace{} || o.profileDir != "" || o.otherPath != "" || len(splitList(*consumerList)) < len(consumerNames)):
-		return o, errors.New("-publish uses the method that the page states: leave out -quick, -rounds, -warm-up, -duration, -consumers, -profile and -against")
+		return o, errors.New("-publish uses the method that the page states: leave out -rounds, -warm-up, -duration, -consumers, -profile and -against")
 	}
 	o.consumers = splitList(*consumerList)
 	for _, name := range o.consumers {
@@ -104,15 +97,7 @@ func splitList(list string) []string {
 
 func printUsage(flags *flag.FlagSet) {
 	out := flags.Output()
-	fmt.Fprint(out, `Run in bench/, on Linux:
-
-  go run . -quick
-  go run . -publish ..
-  go run . -workloads instant -consumers sqsward -rounds 1 -profile profiles
-  go run . -workloads soak -duration 1h
-
-Flags:
-`)
+	fmt.Fprintln(out, "Run in bench/, on Linux. README.md has examples.\n\nFlags:")
 	flags.PrintDefaults()
 	fmt.Fprintln(out, "\nGroups and their workloads (scale, fleet and soak are for sqsward alone):")
 	for _, w := range workloads {
@@ -157,7 +142,7 @@ func run(ctx context.Context, opts options, stdout, stderr io.Writer) error {
 		rep.Workloads = append(rep.Workloads, trials.start(ctx, t, entrants))
 	}
 	failures := trials.wait()
-	rep.writeHeading(stdout)
+	fmt.Fprintf(stdout, "%s. Medians, with the lowest and highest round in brackets.\n%s\n", rep.Machine, strings.Join(rep.Notes, "\n"))
 	for _, result := range rep.Workloads {
 		result.writeTable(stdout)
 	}

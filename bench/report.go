@@ -15,7 +15,6 @@ import (
 type report struct {
 	Version   int              `json:"version"`
 	Machine   string           `json:"machine"`
-	Method    string           `json:"method"`
 	Notes     []string         `json:"notes,omitempty"`
 	Workloads []workloadResult `json:"workloads"`
 }
@@ -35,14 +34,13 @@ func newReport(opts options) *report {
 	rep := &report{
 		Version: 1,
 		Machine: fmt.Sprintf("%d cores of %s, %s", runtime.NumCPU(), processorName(), runtime.Version()),
-		Method:  fmt.Sprintf("emulator with a %s round trip", roundTrip),
 	}
 	if opts.profileDir != "" {
-		rep.note("Profiling was on, which slows sqsward.")
+		rep.Notes = append(rep.Notes, "Profiling was on, which slows sqsward.")
 	}
 	if fs, err := procfs.NewDefaultFS(); err == nil {
 		if busy := busyShare(fs); busy > 0.25 {
-			rep.note(fmt.Sprintf("The machine was %.0f%% busy before the run, so trust the counts and not the speeds.", 100*busy))
+			rep.Notes = append(rep.Notes, fmt.Sprintf("The machine was %.0f%% busy before the run, so trust the counts and not the speeds.", 100*busy))
 		}
 	}
 	return rep
@@ -68,15 +66,6 @@ func processorName() string {
 		}
 	}
 	return runtime.GOARCH
-}
-
-func (r *report) note(text string) { r.Notes = append(r.Notes, text) }
-
-func (r *report) writeHeading(out io.Writer) {
-	fmt.Fprintf(out, "%s; %s. Medians, with the lowest and highest round in brackets.\n", r.Machine, r.Method)
-	for _, note := range r.Notes {
-		fmt.Fprintf(out, "\n%s\n", note)
-	}
 }
 
 // writeTable shows every figure that was measured.

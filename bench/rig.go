@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -76,6 +77,9 @@ func (t trial) run(ctx context.Context) (outcome, error) {
 
 func (r *rig) createQueues() error {
 	spec, attributes := r.workload.queue, map[string]string{}
+	if slices.Contains(counting, r.consumer.name) {
+		spec = cmp.Or(r.workload.countingQueue, spec)
+	}
 	r.source, r.dlq = "jobs", "jobs-dlq"
 	if spec.fifo {
 		r.source, r.dlq, attributes["FifoQueue"] = "jobs.fifo", "jobs-dlq.fifo", "true"

@@ -103,7 +103,7 @@ func (s steady) keepFull(ctx context.Context, r *rig) (ranDry *atomic.Bool) {
 
 // measureBuried times some good messages behind one tenant's run of messages that always get 503.
 func measureBuried(ctx context.Context, r *rig) outcome {
-	const good, limit = 1000, 90 * time.Second
+	const good, limit = 1000, 150 * time.Second
 	refused, s := r.workload.queue.run, steady{delay: 50 * time.Millisecond, concurrency: 200}
 	r.send(refused, always(true, bodyBytes))
 	r.send(good, always(false, bodyBytes))

@@ -30,7 +30,7 @@ var blocks = []block{
 		[]figure{messagesPerSecond, callsPerMessage, cpuPerMessage, peakMemory},
 		"buried", "buried-10x", "partitions", "partitions-10x", "concurrency-10x", "fifo", "large", "idempotency",
 	), writeAlone},
-	{performancePage, "fleet", rowsOf([]figure{smallestShare, largestShare}, "fair-fast", "fair-slow", "fair-mixed"), writeAlone},
+	{performancePage, "fleet", rowsOf([]figure{smallestShare, largestShare}, "fair-slow", "fair-mixed"), writeAlone},
 	{performancePage, "cost", rowsOf(nil, "steady", "fifo"), writeCost},
 	{performancePage, "soak", rowsOf([]figure{messagesPerSecond, deadLetters, leftWaiting, peakMemory}, "soak"), writeAlone},
 	{"README.md", "headlines", troubleRows, writeHeadlines},

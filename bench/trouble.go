@@ -45,18 +45,20 @@ type scene struct {
 	budget   int // tokens a second; a message costs as many as it has bytes
 }
 
-// job is what the handler knows of one message.
-type job struct {
-	sent, started time.Duration // started is when its first successful call began
-	succeeded     bool
-}
-
 func (s scene) slots() int { return cmp.Or(s.capacity, cmp.Or(s.workers, 1)*cmp.Or(s.concurrency, 10)) }
 
 func (s scene) chosen(id int) bool { return id%cmp.Or(s.every, 1) == 0 && id == cmp.Or(s.only, id) }
 
 func (s scene) affected(id int, at time.Duration) bool {
 	return s.chosen(id) && (s.lasts == 0 || at < s.lasts)
+}
+
+// due is when a message is sent.
+func (s scene) due(id int) time.Duration {
+	if s.perSecond == 0 {
+		return 0
+	}
+	return time.Duration(id) * time.Second / time.Duration(s.perSecond)
 }
 
 func (s scene) takes(id int) time.Duration {
@@ -76,7 +78,7 @@ func (s scene) size(id int) int {
 
 // horizon is when a consumer that wasted nothing would have done all the work.
 func (s scene) horizon() time.Duration {
-	var work, lastSend, budgeted time.Duration
+	var work, budgeted time.Duration
 	for id := 1; id <= s.messages; id++ {
 		work += s.takes(id)
 		if s.budget > 0 {
@@ -87,10 +89,7 @@ func (s scene) horizon() time.Duration {
 	if s.every == 0 { // no other work can fill the slots meanwhile
 		work += time.Duration(float64(s.lasts) * (1 - s.spared))
 	}
-	if s.perSecond > 0 {
-		lastSend = time.Duration(s.messages) * time.Second / time.Duration(s.perSecond)
-	}
-	return max(work, lastSend+s.delay, budgeted+s.delay)
+	return max(work, s.due(s.messages)+s.delay, budgeted+s.delay)
 }
 
 // settings tell sqsward the whole budget, and each of the others its own part.
@@ -111,7 +110,7 @@ type stage struct {
 
 	mu              sync.Mutex
 	began           time.Time
-	jobs            []job // by id
+	started         map[int]time.Duration // when each message's first successful call began
 	running, wasted int
 }
 
@@ -139,30 +138,17 @@ func (st *stage) admit(id int) (status int) {
 	case st.capacity > 0 && st.running == st.capacity, st.budget > 0 && !st.tokens.AllowN(time.Now(), st.size(id)):
 		st.wasted++
 		return http.StatusTooManyRequests
-	case st.jobs[id].succeeded:
+	case st.started[id] > 0:
 		st.wasted++
 	default:
-		st.jobs[id].succeeded, st.jobs[id].started = true, now
+		st.started[id] = now
 	}
 	st.running++
 	return http.StatusOK
 }
 
-// send keeps to the scene's rate, and stamps each message.
-func (st *stage) send(ctx context.Context, r *rig) {
-	for id := 1; id <= st.messages && ctx.Err() == nil; id++ {
-		if st.perSecond > 0 {
-			sleep(ctx, time.Until(st.began.Add(time.Duration(id)*time.Second/time.Duration(st.perSecond))))
-		}
-		st.mu.Lock()
-		st.jobs[id].sent = time.Since(st.began)
-		st.mu.Unlock()
-		r.send(1, func(int) string { return newBody(id == st.only, id, st.size(id)) })
-	}
-}
-
 func (s scene) measure(ctx context.Context, r *rig) outcome {
-	st := &stage{scene: s, jobs: make([]job, s.messages+1), tokens: rate.NewLimiter(rate.Limit(s.budget), s.budget*int(budgetBurst.Seconds()))}
+	st := &stage{scene: s, started: map[int]time.Duration{}, tokens: rate.NewLimiter(rate.Limit(s.budget), s.budget*int(budgetBurst.Seconds()))}
 	workers := make([]process, cmp.Or(s.workers, 1))
 	launch := func() process { return r.launch(ctx, cmp.Or(s.concurrency, 10), st.respond, s.settings(r.dir)...) }
 	for i := range workers {
@@ -170,7 +156,9 @@ func (s scene) measure(ctx context.Context, r *rig) outcome {
 		workers[i] = launch()
 		r.await(ctx, "a worker's first poll", func() bool { return r.polls() > polls })
 	}
+	st.mu.Lock()
 	st.began = time.Now()
+	st.mu.Unlock()
 	r.background.Go(func() {
 		for i := 1; i <= s.deploys && ctx.Err() == nil; i++ {
 			sleep(ctx, time.Until(st.began.Add(s.lasts*time.Duration(i)/time.Duration(s.deploys+1))))
@@ -180,14 +168,20 @@ func (s scene) measure(ctx context.Context, r *rig) outcome {
 			}
 		}
 	})
-	r.background.Go(func() { st.send(ctx, r) })
+	r.background.Go(func() {
+		for id := 1; id <= s.messages && ctx.Err() == nil; id++ {
+			sleep(ctx, time.Until(st.began.Add(s.due(id))))
+			r.send(1, func(int) string { return newBody(id == s.only, id, s.size(id)) })
+		}
+	})
 
 	got, limit := outcome{Figures: map[figure]float64{}}, cmp.Or(s.limit, s.horizon()+overtime)
 	emptied := within(ctx, limit, 100*time.Millisecond, func() bool {
-		if _, seen := got.Figures[timeToDLQ]; !seen && s.only > 0 && r.badLetters() > 0 {
-			got.Figures[timeToDLQ] = time.Since(st.began).Seconds() - st.sentAt(s.only).Seconds()
+		over := r.done()+r.dead() >= s.messages && r.waiting() == 0
+		if got.Figures[timeToDLQ] == 0 && s.only > 0 && r.badLetters() > 0 {
+			got.Figures[timeToDLQ] = (time.Since(st.began) - s.due(s.only)).Seconds()
 		}
-		return r.done()+r.dead() >= s.messages && r.waiting() == 0
+		return over
 	})
 	if emptied {
 		got.Figures[timeToEmpty] = time.Since(st.began).Seconds()
@@ -199,12 +193,6 @@ func (s scene) measure(ctx context.Context, r *rig) outcome {
 	return got
 }
 
-func (st *stage) sentAt(id int) time.Duration {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	return st.jobs[id].sent
-}
-
 // score adds the figures that the handler saw.
 func (st *stage) score(figures map[figure]float64) {
 	st.mu.Lock()
@@ -213,15 +201,16 @@ func (st *stage) score(figures map[figure]float64) {
 	var work, done time.Duration
 	horizon := st.horizon()
 	for id := 1; id <= st.messages; id++ {
-		j, weight := st.jobs[id], time.Duration(st.size(id))
+		started, succeeded := st.started[id]
+		weight := time.Duration(st.size(id))
 		work += weight * st.takes(id)
-		if j.succeeded {
-			done += weight * max(0, min(st.takes(id), horizon-j.started))
+		if succeeded {
+			done += weight * max(0, min(st.takes(id), horizon-started))
 		} else {
-			j.started = time.Since(st.began)
+			started = time.Since(st.began)
 		}
-		if !st.affected(id, j.sent) {
-			waits = append(waits, (j.started - j.sent).Seconds())
+		if !st.affected(id, st.due(id)) {
+			waits = append(waits, (started - st.due(id)).Seconds())
 		}
 	}
 	figures[wastedCalls], figures[shareOfCapacity] = float64(st.wasted), float64(done)/float64(work)

@@ -19,7 +19,7 @@ const (
 	// jobTime is slow enough that dozens of trials can share two cores.
 	jobTime = 800 * time.Millisecond
 	// sceneGap keeps so few scenes running at once that the cores are mostly idle.
-	sceneGap = 2 * time.Second
+	sceneGap = 2500 * time.Millisecond
 )
 
 type workload struct {
@@ -27,8 +27,9 @@ type workload struct {
 	measure            func(context.Context, *rig) outcome
 	consumers          []string // those that can run it; empty means all
 	queue              queueSpec
-	tls                bool // to SQS and to the handler
-	inProcess          bool // the handler is a Go function in the consumer
+	countingQueue      queueSpec // if set, for the consumers that spend a receive on each refusal
+	tls                bool      // to SQS and to the handler
+	inProcess          bool      // the handler is a Go function in the consumer
 	pace
 	// stagger is for a workload that mostly waits: the next such trial starts
 	// this much later. Zero gives each trial the machine to itself.
@@ -50,7 +51,8 @@ func (p pace) or(other pace) pace {
 var (
 	alone = []string{sqsward}
 	// careful leaves out the setting that holds deletes back, which only costs dead letters in trouble.
-	careful = []string{sqsward, bento, gocloud, sqsConsumer, sdkLoop}
+	careful  = append([]string{sqsward, bento}, counting...)
+	counting = []string{gocloud, sqsConsumer, sdkLoop}
 
 	tenants = steady{delay: 50 * time.Millisecond, concurrency: 200, refuseTenth: true}
 	// tenantsPace warms up for long enough to meet 50,000 tenants.
@@ -119,10 +121,6 @@ var workloads = []workload{
 		pace:    pace{warmUp: 3 * time.Second, window: 4 * time.Second}, stagger: 2500 * time.Millisecond,
 	},
 	{
-		group: "fleet", name: "fair-fast", title: "four workers share 10,000 messages of 20 ms", consumers: alone,
-		measure: fleet{messages: 10_000, delays: slices.Repeat([]time.Duration{20 * time.Millisecond}, 4)}.measure, stagger: 4 * time.Second,
-	},
-	{
 		group: "fleet", name: "fair-mixed", title: "two workers at 20 ms and two at 1 s share 8,000 messages", consumers: alone,
 		measure: fleet{messages: 8000, delays: []time.Duration{20 * time.Millisecond, 20 * time.Millisecond, time.Second, time.Second}}.measure, stagger: 3 * time.Second,
 	},
@@ -153,8 +151,10 @@ var workloads = []workload{
 		scene{messages: 600, workers: 3, delay: jobTime, budget: 21_000}),
 	staged("bad", "bad-400", "one message gets 400, among good ones", patientQueue,
 		scene{messages: 40, perSecond: 2, delay: jobTime, status: http.StatusBadRequest, only: 10}),
-	staged("trouble", "limited", "the handler takes 10 calls at once, of 100; the rest get 429", eagerQueue,
-		scene{messages: 400, concurrency: 100, delay: jobTime, capacity: 10}),
+	{
+		group: "trouble", name: "limited", title: "the handler takes 10 calls at once, of 100; the rest get 429", consumers: careful, stagger: sceneGap,
+		measure: scene{messages: 400, concurrency: 100, delay: jobTime, capacity: 10}.measure, queue: patientQueue, countingQueue: eagerQueue,
+	},
 	{
 		group: "soak", name: "soak", title: "200 messages a second, 20 ms handler; 1% of calls get 503 and 1% 500; 0.5% of messages get 400", consumers: alone,
 		measure: measureSoak, pace: pace{rounds: 1, window: 20 * time.Minute},
@@ -162,7 +162,11 @@ var workloads = []workload{
 }
 
 func staged(group, name, title string, queue queueSpec, s scene) workload {
-	return workload{group: group, name: name, title: title, measure: s.measure, consumers: careful, queue: queue, stagger: sceneGap}
+	w := workload{group: group, name: name, title: title, measure: s.measure, consumers: careful, queue: queue, stagger: sceneGap}
+	if s.only > 0 { // these have little traffic
+		w.stagger = time.Second
+	}
+	return w
 }
 
 func selectWorkloads(names []string) ([]workload, error) {

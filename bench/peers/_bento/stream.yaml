@@ -20,11 +20,12 @@ output:
           max_in_flight: 1
           timeout: 5m
           rate_limit: "${RATE_LIMIT}"
-          # A refusal is retried in its slot for as long as it takes, at the delays that sqsward uses.
+          # A refusal is retried in its slot for as long as it takes. The delays have no jitter, so with
+          # a longer limit the slots all come back at once, and leave the handler idle in between.
           backoff_on: [429, 503]
           retries: 1000000
           retry_period: 100ms
-          max_retry_backoff: 30s
+          max_retry_backoff: 2s
           # A failure frees its slot, and waits out the visibility timeout.
           drop_on: [400, 500]
 rate_limit_resources:
