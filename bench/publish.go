@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -83,13 +84,15 @@ func (w workloadResult) consumer(name string) consumerResult {
 	return consumerResult{Name: name}
 }
 
-// bestPeer is the best median of f that any peer had, or NaN.
-func (w workloadResult) bestPeer(f figure) float64 {
-	best := math.NaN()
+// bestPeer has the fewest dead letters, then the largest share as it is shown, and then the fewest wasted calls.
+func (w workloadResult) bestPeer() consumerResult {
+	share := func(c consumerResult) float64 { return math.Round(100 * c.median(shareOfCapacity)) }
+	var best consumerResult
 	for _, name := range peers {
-		value := w.consumer(name).median(f)
-		if math.IsNaN(best) || (value > best && f == shareOfCapacity) || (value < best && f != shareOfCapacity) {
-			best = value
+		c := w.consumer(name)
+		order := cmp.Or(cmp.Compare(c.median(deadLetters), best.median(deadLetters)), cmp.Compare(share(best), share(c)), cmp.Compare(c.median(wastedCalls), best.median(wastedCalls)))
+		if _, measured := c.spread(deadLetters); measured && (best.Name == "" || order < 0) {
+			best = c
 		}
 	}
 	return best

@@ -71,7 +71,7 @@ func TestDefaultRunFillsEveryTable(t *testing.T) {
 		"| limited | good dead letters | 60 | 20 | 40 | 25 | 35 |\n",
 		"| in-process | messages a second | 60 | 30 | 40 | – | – | 35 |\n",
 		"| sqsward on a busy FIFO queue | $30.00 |\n",
-		"| outage | 60 / 20 | 60.00 / 40.00 | 60 / 20 | 60.0 / 20.0 |\n",
+		"| outage | 60 / 20 | 60.00 / 20.00 | 60 / 20 | 60.0 / 20.0 |\n",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the pages lack %q", want)

@@ -71,7 +71,7 @@ func writeHeadlines(out io.Writer, r *report, rows []row) {
 		if _, measured := w.consumer(sqsward).spread(col.figure); !measured {
 			return "–"
 		}
-		return col.format(w.consumer(sqsward).median(col.figure)) + " / " + col.format(w.bestPeer(col.figure))
+		return col.format(w.consumer(sqsward).median(col.figure)) + " / " + col.format(w.bestPeer().median(col.figure))
 	})
 }
 
