@@ -117,8 +117,7 @@ func (e *engine) boardLine() board.Line {
 	line.Limits = status.Limits
 	line.RenewalDenied = e.renewals.warned && e.now.Before(e.renewals.deniedUntil)
 	line.HandlerRelease, line.Jobs, line.Waits, line.Stuck = e.seen.release, e.listJobs(), nil, nil
-	line.ReleaseConfigured, line.BreakerCause = e.Release != "" && e.seen.release == e.Release, ""
-	if e.seen.down {
+	if line.BreakerCause = ""; e.seen.down {
 		line.BreakerCause = e.seen.cause
 	} else if e.seen.unreached {
 		line.BreakerCause = "it cannot be reached"

@@ -34,7 +34,7 @@ func TestHealSendsWhatANewReleaseFixesAndTriesTheRestOnce(t *testing.T) {
 		s.bury(store, 40, "fixed", "1")
 		s.heal().wantCode(exitTrouble).wantStdout("Nothing was sent, because no worker of jobs is running")
 		stop := s.deploy(store, "1", failing(errHopeless))
-		s.heal().wantCode(exitTrouble).wantStdout("Nothing was sent, because they failed under release 1, which is still running")
+		s.heal().wantCode(exitTrouble).wantStdout("Nothing was sent, because they failed under release 1, and no worker has seen a later one")
 		stopSecond := s.deploy(store, "2", failing(errHopeless))
 		s.heal().wantCode(exitTrouble).wantStdout("a deployment of jobs is under way")
 		stop()
@@ -175,5 +175,22 @@ func TestHealArchivesEachLetterThatWillExpireOnce(t *testing.T) {
 			time.Sleep(map[int]time.Duration{0: 25, 3: 12, 5: 1}[want] * time.Hour)
 		}
 		s.heal("--archive", filepath.Join(s.dir, "missing", "a.jsonl")).wantCode(exitUsage)
+	})
+}
+
+func TestEraseFindsHealsArchiveAndACancelsKey(t *testing.T) {
+	inRedriveScene(t, emulator.Options{}, 0, func(s *redriveScene) {
+		store, file := s.shareStore(), filepath.Join(s.dir, "expiring.jsonl")
+		s.jobs.DeadLetter(emulator.Message{Body: orderOf(1, customer)})
+		s.run("jobs", "cancel", "--queue", "jobs", "--yes", "order of "+customer).wantCode(exitTrouble)
+		s.setRetention("86400")
+		s.heal("--archive", file).wantStdout("Archived 1 ")
+		s.run("erase", "--queue", "jobs", "--contains", customer, "--yes").wantCode(exitTrouble).wantStderr(file)
+		s.ok("erase", "--queue", "jobs", "--contains", customer, "--file", file, "--yes")
+		data, err := os.ReadFile(file)
+		cancels, _ := jobsBoard(store).Cancels(s.t.Context())
+		if err != nil || len(cancels) != 1 || strings.Contains(string(data)+cancels[0].Job, customer) {
+			s.t.Errorf("%s and %+v are left: %v", data, cancels, err)
+		}
 	})
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/ops"
+	"github.com/sqsward/sqsward/worker"
 )
 
 func TestStatusShowsDepthsPolicyAlarmsAndTheLatestMoveTask(t *testing.T) {
@@ -102,5 +105,15 @@ func TestOnlyATerminalWithoutNoColorGetsColour(t *testing.T) {
 		if out := sh.ok("status").stdout; strings.Contains(out, "\x1b") {
 			t.Errorf("got %q", out)
 		}
+	})
+}
+
+func TestStatusSaysWhatIsWrongWithTheStoreOrTheHandler(t *testing.T) {
+	inRedriveScene(t, emulator.Options{}, 0, func(s *redriveScene) {
+		s.run("status", "--queue", "jobs", "--json", "--store", "sqlite:"+filepath.Join(s.dir, "stoer.db")).wantStdout(`"state": "unknown"`, "mistyped")
+		s.consume(worker.Config{Store: s.shareStore()}, func(string) error { return worker.WithCause(worker.Unavailable(os.ErrClosed), "db-down") })
+		s.jobs.SendN(3)
+		time.Sleep(20 * time.Second)
+		s.run("status", "--queue", "jobs").wantStdout("failing on 1 of 1 worker (db-down)")
 	})
 }

@@ -7,26 +7,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sqsward/sqsward/internal/aws/queueinfo"
-	"github.com/sqsward/sqsward/internal/store/board"
 	"github.com/sqsward/sqsward/internal/store/healing"
 	"github.com/sqsward/sqsward/internal/store/history"
 	"github.com/sqsward/sqsward/internal/text/termtext"
 	"github.com/sqsward/sqsward/redrive"
 )
 
-const (
-	// causeCancelled is that of a job which an operator has cancelled.
-	causeCancelled = "cancelled"
-	// A handler names its release only when it runs a job. After releaseLasts without a success
-	// it may have been deployed unseen. Only a canary can tell, and a group gets one each probeEvery.
-	releaseLasts = time.Minute
-	probeEvery   = 24 * time.Hour
-	// orLater follows a release that may be out of date.
-	orLater = " or later"
-)
+// causeCancelled is that of a job which an operator has cancelled.
+const causeCancelled = "cancelled"
 
 // HealGroup is the dead letters of one source queue that failed with one error.
 type HealGroup struct {
@@ -36,8 +26,7 @@ type HealGroup struct {
 	Key     string `json:"key"`
 	Error   string `json:"error"`
 	Letters int    `json:"letters"`
-	// FailedUnder are the releases of their last failures, and Running is the release now,
-	// or on an idle queue something like "2 or later".
+	// FailedUnder are the releases of their last failures, and Running is the release now.
 	FailedUnder []string `json:"failed_under"`
 	Running     string   `json:"running,omitempty"`
 	// Send is how many go back if the canary succeeds, and Why says why any others stay.
@@ -73,7 +62,7 @@ func (p *healPlanner) selects(ctx context.Context, l redrive.Letter) bool {
 	case len(l.Releases) == 0:
 		why = "it is not known under which release they failed; set the key release, or have the handler report one"
 	case slices.Contains(l.Releases, g.Running):
-		why = "they failed under release " + g.Running + ", which is still running"
+		why = "they failed under release " + g.Running + ", and no worker has seen a later one"
 	}
 	if !p.seen[l.ID] {
 		p.seen[l.ID], g.Letters, g.Why = true, g.Letters+1, cmp.Or(g.Why, why)
@@ -96,11 +85,6 @@ func (p *healPlanner) groupOf(ctx context.Context, l redrive.Letter) *HealGroup 
 		p.sources[l.Source] = p.readSource(ctx, l.Source)
 	}
 	source := p.sources[l.Source]
-	if source.release == orLater && len(l.Releases) > 0 { // the workers have had no job since they started
-		source.release = l.Releases[len(l.Releases)-1] + orLater
-	} else if source.release == orLater {
-		source.release = ""
-	}
 	g := &HealGroup{ID: id, Source: l.Source, Cause: l.Cause, Key: l.Key, Error: l.Error, Running: source.release, FailedUnder: []string{}}
 	switch {
 	case l.Cause == causeCancelled:
@@ -122,14 +106,9 @@ func (p *healPlanner) readSource(ctx context.Context, name string) healSource {
 	}
 	fleet, health := p.healthOfWorkers(ctx, p.dlq, name)
 	var releases []string
-	var latest board.Line
 	for _, line := range fleet.Workers {
-		current := line.ReleaseConfigured || fleet.Time.Sub(line.SucceededAt) < releaseLasts
-		if current && !slices.Contains(releases, line.HandlerRelease) && line.HandlerRelease != "" {
+		if line.HandlerRelease != "" && !slices.Contains(releases, line.HandlerRelease) {
 			releases = append(releases, line.HandlerRelease)
-		}
-		if !line.SucceededAt.Before(latest.SucceededAt) {
-			latest = line
 		}
 	}
 	for _, reason := range health.Reasons {
@@ -142,8 +121,6 @@ func (p *healPlanner) readSource(ctx context.Context, name string) healSource {
 		return healSource{why: fmt.Sprintf("the workers of %s cannot be read: %v", name, p.explain(fleet.Err))}
 	case len(fleet.Workers) == 0:
 		return healSource{why: "no worker of " + name + " is running, so its release is not known"}
-	case len(releases) == 0 && fleet.Time.Sub(latest.SucceededAt) >= releaseLasts:
-		return healSource{release: latest.HandlerRelease + orLater}
 	case len(releases) == 0:
 		return healSource{why: "the workers of " + name + " know no release: set the key release, or have the handler report one"}
 	case len(releases) > 1:
@@ -156,8 +133,7 @@ func (p *healPlanner) readSource(ctx context.Context, name string) healSource {
 // canary that had not finished when its heal ended is judged by what the history says now.
 func (p *healPlanner) whyNotAgain(ctx context.Context, g HealGroup) string {
 	trial := p.memory.Groups[g.ID]
-	running, unsure := strings.CutSuffix(g.Running, orLater)
-	if strings.TrimSuffix(trial.Release, orLater) != running || (unsure && time.Since(trial.At) > probeEvery) {
+	if trial.Release != g.Running {
 		return ""
 	}
 	verdict := redrive.Verdict(trial.Verdict)
@@ -168,13 +144,10 @@ func (p *healPlanner) whyNotAgain(ctx context.Context, g HealGroup) string {
 			return "those that an earlier heal sent have not finished"
 		}
 	}
-	switch {
-	case verdict != redrive.Bounced:
-		return ""
-	case unsure:
-		return "they failed again on " + clockTime(trial.At) + ", and no job has shown a later release than " + running + "; if there is one, redrive them"
+	if verdict == redrive.Bounced {
+		return "they were tried under release " + g.Running + " and failed again"
 	}
-	return "they were tried under release " + running + " and failed again"
+	return ""
 }
 
 // describe fills in the groups, the largest first, and gives how many letters may go.
@@ -205,9 +178,9 @@ func (p *healPlanner) describe(plan redrive.Plan, result *Healed) int {
 }
 
 func (p *healPlanner) releases() (releases []string) {
-	for _, g := range p.groups {
-		if g.Send > 0 {
-			releases = append(releases, g.Running)
+	for _, source := range p.sources {
+		if source.release != "" {
+			releases = append(releases, source.release)
 		}
 	}
 	slices.Sort(releases)

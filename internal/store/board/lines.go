@@ -64,8 +64,6 @@ type Line struct {
 
 	// HandlerRelease is the release of the handler that it last saw succeed.
 	HandlerRelease string `json:"handler_release,omitempty"`
-	// ReleaseConfigured means that it is the worker's own setting, and so cannot change while the worker runs.
-	ReleaseConfigured bool `json:"release_configured,omitempty"`
 	// Jobs are the longest-running of its Running jobs.
 	Jobs  []Job   `json:"jobs,omitempty"`
 	Waits []Wait  `json:"waits,omitempty"`
