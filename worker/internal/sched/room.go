@@ -57,13 +57,16 @@ func (s *Scheduler) hasCandidate(now time.Time) bool {
 // Ready counts the messages that wait only for a slot.
 func (s *Scheduler) Ready(now time.Time) int {
 	ready := len(s.alone)
-	for _, l := range s.ring {
-		if s.passOver(l, now) {
+	for c := range classes {
+		if c != fresh && s.slots.failing[c] {
 			continue
 		}
-		for c, line := range l.lines {
-			if class(c) == fresh || !s.slots.failing[c] {
-				ready += len(line)
+		for i, unseen := 0, s.due[c]; unseen > 0; i++ {
+			l := s.ring[i]
+			if n := len(l.lines[c]); n > 0 {
+				if unseen -= n; !s.passOver(l, now) {
+					ready += n
+				}
 			}
 		}
 	}
