@@ -142,7 +142,7 @@ func run(ctx context.Context, opts options, stdout, stderr io.Writer) error {
 		rep.Workloads = append(rep.Workloads, trials.start(ctx, t, entrants))
 	}
 	failures := trials.wait()
-	fmt.Fprintf(stdout, "%s. Medians, with the lowest and highest round in brackets.\n%s\n", rep.Machine, strings.Join(rep.Notes, "\n"))
+	fmt.Fprintf(stdout, "%s. Medians, with the lowest and highest round in brackets if they are a tenth apart.\n%s\n", rep.Machine, strings.Join(rep.Notes, "\n"))
 	for _, result := range rep.Workloads {
 		result.writeTable(stdout)
 	}

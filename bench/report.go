@@ -101,12 +101,13 @@ func (w workloadResult) notes() (notes []string) {
 	return notes
 }
 
+// cell leaves out a spread of under a tenth, which would only crowd the table.
 func (c consumerResult) cell(col column) string {
 	s, measured := c.spread(col.figure)
 	if !measured {
 		return "–"
 	}
-	if low, high := col.format(s.low), col.format(s.high); low != high {
+	if low, high := col.format(s.low), col.format(s.high); low != high && s.high-s.low > s.median/10 {
 		return fmt.Sprintf("%s (%s–%s)", col.format(s.median), low, high)
 	}
 	return col.format(s.median)

@@ -23,7 +23,8 @@ var blocks = []block{
 	{performancePage, "bad", rowsOf([]figure{timeToDLQ, wastedCalls}, "bad-500", "bad-alone", "bad-400"), sideBySide(careful)},
 	{performancePage, "speed", slices.Concat(
 		[]row{{"steady", []figure{shareOfIdeal, callsPerMessage, cpuPerMessage}}},
-		rowsOf(speedFigures, "instant", "tls", "in-process"),
+		rowsOf(speedFigures, "instant"),
+		rowsOf([]figure{messagesPerSecond, cpuPerMessage}, "tls", "in-process"),
 		[]row{{"tail", []figure{shareOfIdeal, callsPerMessage}}, {"idle", []figure{openPolls, loneLatency}}},
 	), sideBySide(consumerNames)},
 	{performancePage, "scale", rowsOf(
