@@ -22,10 +22,10 @@ var blocks = []block{
 	{performancePage, "trouble", troubleRows, sideBySide(careful)},
 	{performancePage, "bad", rowsOf([]figure{timeToDLQ, wastedCalls}, "bad-500", "bad-alone", "bad-400"), sideBySide(careful)},
 	{performancePage, "speed", slices.Concat(
-		[]row{{"steady", []figure{shareOfIdeal, callsPerMessage, cpuPerMessage}}},
+		[]row{{"steady", []figure{shareOfIdeal, callsPerMessage}}},
 		rowsOf(speedFigures, "instant"),
 		rowsOf([]figure{messagesPerSecond, cpuPerMessage}, "tls", "in-process"),
-		[]row{{"tail", []figure{shareOfIdeal, callsPerMessage}}, {"idle", []figure{openPolls, loneLatency}}},
+		[]row{{"tail", []figure{shareOfIdeal}}, {"idle", []figure{openPolls, loneLatency}}},
 	), sideBySide(consumerNames)},
 	{performancePage, "scale", rowsOf(
 		[]figure{messagesPerSecond, callsPerMessage, cpuPerMessage, peakMemory},
