@@ -165,7 +165,7 @@ func (s *show) redriveTooEarly(ctx context.Context) error {
 
 func (s *show) heal(ctx context.Context) error {
 	heal := []string{"dlq", "heal", "--queue", s.queue, "--yes"}
-	s.say("The shop names its release in each answer. Under %s, a heal has nothing to try.", brokenRelease)
+	s.say("The shop names its release in each answer. Under release %s, a heal has nothing to try.", brokenRelease)
 	if _, err := s.run(ctx, exitTrouble, s.command(heal...)); err != nil {
 		return err
 	}

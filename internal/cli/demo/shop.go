@@ -15,7 +15,7 @@ import (
 )
 
 // The releases of the shop.
-const earlierRelease, brokenRelease, fixedRelease = "2026.11.4", "2026.12.1", "2026.12.2"
+const earlierRelease, brokenRelease, fixedRelease = "2.0", "2.1", "2.2"
 
 // order has an id and a total that a float would spoil.
 type order struct {
@@ -82,9 +82,9 @@ func (s *shop) ship(o order, earlierTries int) outcome {
 		return outcome{http.StatusBadRequest, "validate", "invalid-country", "country UK is not an ISO code; the United Kingdom is GB"}
 	case s.Fixed.Load():
 	case o.Country == "CH":
-		return outcome{http.StatusInternalServerError, "tax", "tax-service", fmt.Sprintf("tax service answered 500 for order %s: no rate table for CHF", o.ID)}
+		return outcome{http.StatusInternalServerError, "tax", "tax-service", fmt.Sprintf("no rate table for CHF, in order %s", o.ID)}
 	case o.Country == "NO":
-		return outcome{http.StatusInternalServerError, "tax", "tax-service", fmt.Sprintf("tax service answered 500 for order %s: cannot round %s to whole kroner", o.ID, o.Total)}
+		return outcome{http.StatusInternalServerError, "tax", "tax-service", fmt.Sprintf("cannot round %s to whole kroner, in order %s", o.Total, o.ID)}
 	case o.Country == "HR":
 		return outcome{status: http.StatusBadRequest, text: "unknown country code HR"}
 	case o.Country == "MT":

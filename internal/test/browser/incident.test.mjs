@@ -39,7 +39,7 @@ test("an incident is found, understood and cleared", async () => {
   await click(page, "tax-service");
   await see(page, "cannot round");
   await inspect(page, "messages");
-  await click(page, /no rate table for CHF$/);
+  await click(page, /no rate table for CHF, in order/);
   await see(page, /currency is CHF in 100% of these, and in 0% of the rest/);
   await inspect(page, "in-common");
   await page.locator("[data-row]").first().click();
@@ -191,9 +191,9 @@ test("a deployment is healed by keyboard alone, at a phone's width", async () =>
   await press(/^orders$/);
   await press(/^See why they failed$/);
   await press(/^Read the dead letters$/);
-  await see(page, "new in 2026.12.1");
+  await see(page, "new in 2.1");
   await press(/^Deploy the fix$/);
-  await see(page, "The workers now run 2026.12.2");
+  await see(page, "The workers now run 2.2");
   await press(/^Heal…$/);
   await page.locator("#confirm").waitFor();
   await inspect(page, "heal");
