@@ -21,8 +21,8 @@ func newDLQReportCommand(a *app) *cobra.Command {
   sqsward dlq report --since 7d --no-bodies --file review.html`,
 	}
 	var r ops.ReportRequest
-	cmd.Flags().StringVar(&r.Output.File, "file", "dead-letters.html", "Write to this `file` or s3://BUCKET/KEY; - is standard output.")
-	cmd.Flags().BoolVar(&r.Output.Overwrite, "overwrite", false, "Replace the file even if its name does not end in .html.")
+	cmd.Flags().StringVar(&r.File, "file", "dead-letters.html", "Write to this `file` or s3://BUCKET/KEY; - is standard output.")
+	cmd.Flags().BoolVar(&r.Overwrite, "overwrite", false, "Replace the file even if its name does not end in .html.")
 	cmd.Flags().BoolVar(&r.HideBodies, "no-bodies", false, "Leave out message bodies, and the error text that can quote them.")
 	cmd.Flags().BoolVar(&r.HideErrors, "no-errors", false, "Leave out the handlers' error text.")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.writeReport(cmd.Context(), r) }
@@ -30,7 +30,7 @@ func newDLQReportCommand(a *app) *cobra.Command {
 }
 
 func (a *app) writeReport(ctx context.Context, r ops.ReportRequest) error {
-	r.Output.Overwrite = r.Output.Overwrite || strings.EqualFold(path.Ext(r.Output.File), ".html")
+	r.Overwrite = r.Overwrite || strings.EqualFold(path.Ext(r.File), ".html")
 	r.Reading, r.Described = a.reading, a.selectionText()
 	to := r.Output
 	if a.json && to.IsStream() {

@@ -142,13 +142,13 @@ func (a *app) printFields(indent string, pairs ...string) {
 	}
 }
 
-// textOf gives what print would put on standard output.
-func (a *app) textOf(print func(*app)) string {
+// textOf gives what show would put on standard output.
+func (a *app) textOf(show func(*app)) string {
 	var text strings.Builder
 	offScreen := *a
 	offScreen.stdout = newScreen(a.process.Stdout, a.getenv)
 	offScreen.stdout.w = &text
-	print(&offScreen)
+	show(&offScreen)
 	return text.String()
 }
 

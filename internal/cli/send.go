@@ -41,7 +41,7 @@ go out as they come, and those that fail are reported by number (exit code 3).`,
   sqsward send --queue jobs --file orders.jsonl --attribute tenant=acme
   sqsward send --queue jobs --file order.json --whole
   seq 100 | sqsward send --queue jobs.fifo --group numbers`,
-		Args: func(cmd *cobra.Command, args []string) error {
+		Args: func(_ *cobra.Command, args []string) error {
 			switch {
 			case len(args) > 1:
 				return errors.New("send takes one body: put it in quotes")

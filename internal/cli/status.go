@@ -42,9 +42,9 @@ approximate ones, which can lag by a minute.`,
 
 func (a *app) status(ctx context.Context, watch bool, interval time.Duration) (err error) {
 	var account ops.Account
-	print, readAgain := (*app).printQueues, func(ctx context.Context, _ ops.Account) (ops.Account, error) { return a.ops.Status(ctx) }
+	show, readAgain := (*app).printQueues, func(ctx context.Context, _ ops.Account) (ops.Account, error) { return a.ops.Status(ctx) }
 	if a.scope.on() {
-		print, readAgain = (*app).printAccount, a.ops.Recount
+		show, readAgain = (*app).printAccount, a.ops.Recount
 		if account, err = a.ops.Discover(ctx, a.scope.prefix, a.scanHooks()); err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *app) status(ctx context.Context, watch bool, interval time.Duration) (e
 		return err
 	}
 	if !watch {
-		return errors.Join(err, a.print(account, func() { print(a, account) }))
+		return errors.Join(err, a.print(account, func() { show(a, account) }))
 	}
 
 	// A reading that fails is shown too, and does not end the watch.
@@ -64,7 +64,7 @@ func (a *app) status(ctx context.Context, watch bool, interval time.Duration) (e
 		fmt.Fprint(a.stdout, home+"\x1b[2J")
 	}
 	for previous := ""; ctx.Err() == nil; account, err = readAgain(ctx, account) {
-		view := a.textOf(func(a *app) { print(a, account) })
+		view := a.textOf(func(a *app) { show(a, account) })
 		if account.Error = ""; err != nil {
 			account.Error = a.explain(err).Error()
 			view += a.stdout.bad.Render("Cannot read:") + " " + termtext.Block(account.Error) + "\n"

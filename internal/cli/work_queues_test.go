@@ -23,7 +23,7 @@ func startWorkWith(sh *shell, start func(context.Context, *daemon.Daemon) error)
 // callsInAMinute runs backlogged queues with a one-second handler, and counts
 // each one's calls once intake has had ten seconds to settle. A queue named
 // "down" always fails.
-func callsInAMinute(t *testing.T, sh *shell, emu *emulatortest.Env, names ...string) []int64 {
+func callsInAMinute(sh *shell, emu *emulatortest.Env, names ...string) []int64 {
 	for _, name := range names {
 		emu.Queue(name, emulatortest.QueueOptions{MaxReceives: 3}).SendN(2000)
 	}
@@ -69,7 +69,7 @@ func TestQueuesDivideTheConcurrency(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			workTest(t, func(t *testing.T, sh *shell, emu *emulatortest.Env, app *endpoint) {
 				writeWorkConfig(t, sh, fmt.Sprintf("handler: {http: {url: %q}}\n%s", app.URL, c.yaml))
-				for i, got := range callsInAMinute(t, sh, emu, c.queues...) {
+				for i, got := range callsInAMinute(sh, emu, c.queues...) {
 					// The 20 allow for slots lent out while a busy queue waits for a poll.
 					if want := 60 * c.slots[i]; got < want*9/10 || got > max(want*11/10, 20) {
 						t.Errorf("%s handled %d, want %d within 10%%", c.queues[i], got, want)
@@ -83,7 +83,7 @@ func TestQueuesDivideTheConcurrency(t *testing.T) {
 func TestAQueueInAnOutageKeepsOnlyTheSlotsOfItsTrials(t *testing.T) {
 	workTest(t, func(t *testing.T, sh *shell, emu *emulatortest.Env, app *endpoint) {
 		writeWorkConfig(t, sh, fmt.Sprintf("handler: {http: {url: %q}}\nconcurrency: 20\nqueues: [{queue: down, priority: 1}, up]", app.URL))
-		calls := callsInAMinute(t, sh, emu, "down", "up")
+		calls := callsInAMinute(sh, emu, "down", "up")
 		if trials, others, all := calls[0], calls[1], int64(20*60); others < all/2 || trials+others < all*9/10 {
 			t.Errorf("of %d slot-seconds, trials took %d and the healthy queue %d", all, trials, others)
 		}
