@@ -69,7 +69,7 @@ func build(ctx context.Context, name string, opts options, scratch string) (cons
 	case sqsward:
 		c.command, c.inProcess, c.profiled = []string{binary, "work"}, []string{binary + "-in-process"}, opts.profileDir != ""
 		if slices.ContainsFunc(opts.workloads, func(w workload) bool { return w.inProcess }) {
-			if err := buildSqsward(ctx, c.inProcess[0], "bench/_inprocess/main.go", c.profiled, "-pgo=off"); err != nil {
+			if err := buildSqsward(ctx, c.inProcess[0], "bench/_inprocess/main.go", c.profiled); err != nil {
 				return c, err
 			}
 		}
@@ -104,8 +104,7 @@ func build(ctx context.Context, name string, opts options, scratch string) (cons
 }
 
 // buildSqsward builds that main file in the product's module, so that no peer's needs change its libraries.
-// Like a release, it uses cmd/sqsward/default.pgo if there is one. A user's own program would not.
-func buildSqsward(ctx context.Context, binary, mainFile string, profiled bool, flags ...string) error {
+func buildSqsward(ctx context.Context, binary, mainFile string, profiled bool) error {
 	files := map[string]string{"cmd/sqsward/main.go": mainFile}
 	if profiled {
 		files["cmd/sqsward/pprof.go"] = "bench/_profiled/pprof.go"
@@ -118,7 +117,7 @@ func buildSqsward(ctx context.Context, binary, mainFile string, profiled bool, f
 	if err := os.WriteFile(path, overlay, 0o600); err != nil {
 		return err
 	}
-	return runTool(ctx, "..", "go", slices.Concat([]string{"build", "-ldflags=-s -w", "-o", binary, "-overlay", path}, flags, []string{"./cmd/sqsward"})...)
+	return runTool(ctx, "..", "go", "build", "-ldflags=-s -w", "-o", binary, "-overlay", path, "./cmd/sqsward")
 }
 
 func runTool(ctx context.Context, dir, tool string, args ...string) error {

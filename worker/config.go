@@ -69,7 +69,7 @@ type Config struct {
 	DefaultClass Class
 	// Breaker pauses the worker during an outage.
 	Breaker Breaker
-	// Throttle keeps refusals from spending attempts.
+	// Throttle keeps refusals from spending receives.
 	Throttle Throttle
 	// Partition, if set, names the tenant or the type of a message. Each gets a
 	// breaker and a limit of its own, so that one that is down holds up no other.

@@ -63,7 +63,7 @@ type Event struct {
 	Error  string
 	LogRef string // also on the failure's log line
 
-	// Refused marks a failure that was a refusal, and so spent no attempt.
+	// Refused marks a failure that was a refusal, and so spent no receive.
 	Refused bool
 	// Cancelled marks the last failure of a job that an operator has cancelled.
 	Cancelled bool

@@ -48,7 +48,7 @@ func (r *reply) apply(e *engine) {
 	e.reportLosses(e.book.Apply(r.batch, e.now))
 }
 
-// deletesBehind reports whether more receives would only spend the attempts of
+// deletesBehind reports whether more polls would only spend the receives of
 // messages that cannot be deleted. It lapses once no delete is left to try.
 func (e *engine) deletesBehind() bool {
 	return e.seen.deletes.length() >= deleteDoubt && e.book.Len() > len(e.hand)

@@ -23,7 +23,7 @@ const (
 )
 
 // Limit is a rate or a concurrency that a whole fleet keeps to. A message that
-// waits for one holds no slot and spends no attempt. Every call of the handler
+// waits for one holds no slot and spends no receive. Every call of the handler
 // counts, and so does each message of a batch.
 type Limit struct {
 	// Name is shared by all the workers, on any queue, that give it and use the

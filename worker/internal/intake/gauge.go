@@ -1,5 +1,5 @@
-// Package intake sizes a worker's polls. A receive spends one of a message's
-// attempts and keeps it from the rest of the fleet, so the aim is to fetch only
+// Package intake sizes a worker's polls. A poll spends one of a message's
+// receives and keeps it from the rest of the fleet, so the aim is to fetch only
 // what will start within a few round trips, in as few calls as possible.
 package intake
 
