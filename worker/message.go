@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -73,6 +74,8 @@ func newMessage(queue string, raw *types.Message) Message {
 // newDelivery reads a message as a poll brings it. If it is a renewal's copy, Message is the original.
 func newDelivery(queue string, raw *types.Message) *delivery {
 	m := &delivery{Message: newMessage(queue, raw), handle: aws.ToString(raw.ReceiptHandle)}
+	// The SDK cuts an answer's strings from shared blocks, and these two are remembered long after the rest.
+	m.ID, m.GroupID = strings.Clone(m.ID), strings.Clone(m.GroupID)
 	m.in.Data, m.in.ID, m.in.FirstReceived = m, m.ID, m.FirstReceivedAt
 	attribute, renewed := m.Attributes[renewal.Attribute]
 	if !renewed {

@@ -72,7 +72,7 @@ func Run(ctx context.Context, cfg *config.Config, p Process, extensions []Extens
 // ballast is never touched, and only makes the collector wait longer. A busy worker keeps
 // little and allocates fast, so it would collect a dozen times a second. A higher GOGC
 // would do as well, but with large bodies it costs hundreds of megabytes, not these few.
-const ballast = 7 << 20
+const ballast = 8 << 20
 
 // configure does all that can fail before any queue's first message is taken.
 func (d *Daemon) configure(ctx context.Context, extensions []Extension) error {

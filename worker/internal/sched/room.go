@@ -33,8 +33,8 @@ func (s *Scheduler) Room(prefetch int, now time.Time) int {
 	case !b.open:
 	case s.hasCandidate(now) || s.Free() <= 0 || (s.Checked && !b.checked) || !s.reached(b.nextAt, now):
 		return 0
-	case s.passedOver:
-		return fullPoll
+	case s.passedOver: // a good trial may lie behind a large backlog
+		return max(fullPoll, s.Capacity(s.Free()))
 	default:
 		return 1
 	}
