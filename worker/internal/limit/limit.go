@@ -208,7 +208,7 @@ func (a *Adaptive) Succeeded(call Call, running int, took time.Duration, now tim
 	}
 	a.refusals.note(false)
 	a.timeouts.note(false)
-	a.pace.succeeded(took, now)
+	a.pace.succeeded(now)
 	// A worker that refilled each slot at once would keep a full downstream from
 	// the rest of its fleet for ever.
 	if a.full && !now.Before(a.yieldUntil) {

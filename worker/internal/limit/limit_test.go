@@ -89,4 +89,48 @@ func TestOnlyAMajorityOfTimeoutsUnderLoadHalvesTheLimit(t *testing.T) {
 	}
 }
 
+// crowdedOut is a limit whose lone calls were mostly refused, until it began to pace them.
+func crowdedOut() (*Adaptive, time.Time) {
+	a, now := New(20, dice()), epoch
+	for a.Paced().IsZero() {
+		a.Succeeded(a.Start(0, now), 0, time.Second, now)
+		for range 8 {
+			now = now.Add(time.Second)
+			a.Refused(a.Start(0, now), 0, time.Millisecond, 0, now)
+		}
+	}
+	return a, a.Paced()
+}
+
+func TestAPaceThatAFleetCausedEndsSoonAfterTheFleetHasGone(t *testing.T) {
+	a, began := crowdedOut()
+	now := began
+	for !a.Paced().IsZero() {
+		if a.Advance(now); !a.Allows(0, now) {
+			t.Fatalf("after %v the place of a call that succeeded stays empty", now.Sub(began))
+		}
+		call := a.Start(0, now)
+		now = now.Add(time.Second)
+		a.Succeeded(call, 0, time.Second, now)
+	}
+	if took := now.Sub(began); took > 30*time.Second {
+		t.Errorf("the pace lasted for %v of successes", took)
+	}
+}
+
+func TestACallThatIsRefusedAheadOfThePaceDoesNotMoveIt(t *testing.T) {
+	a, now := crowdedOut()
+	call := a.Start(0, now)
+	due := a.Paced()
+	now = now.Add(time.Second)
+	a.Succeeded(call, 0, time.Second, now)
+	if a.Refused(a.Start(0, now), 0, time.Millisecond, 0, now); !a.Paced().Equal(due) {
+		t.Errorf("the next call is due in %v, want %v", a.Paced().Sub(now), due.Sub(now))
+	}
+	a.Succeeded(a.Start(0, due), 0, time.Second, due.Add(time.Second))
+	if a.Allows(0, due.Add(time.Second)) {
+		t.Error("the next call is ahead of the pace again")
+	}
+}
+
 func dice() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }

@@ -14,7 +14,8 @@ const (
 	longestGap = 30 * time.Second
 	// slowedTooMuch ends a pace that has only slowed things, as it does where calls are refused at random.
 	slowedTooMuch = 1.5
-	refillDoubts  = 10
+	// refillDoubts is how many successes pass before a refused refill is tried again.
+	refillDoubts = 5
 )
 
 // pace spaces calls for a downstream that allows so many a minute. It measures
@@ -23,9 +24,10 @@ type pace struct {
 	on   bool
 	gap  time.Duration
 	next time.Time
-	// A downstream may count calls at once after all, so a long call's place is
-	// filled without a wait, unless that has just been refused.
+	// A downstream that the rest of a fleet keeps full looks as if it counted calls a minute.
+	// So the place of a call that has ended is filled without a wait, unless that has just been refused.
 	refill bool
+	due    time.Time // what next was before the refill
 	doubts int
 
 	cycleStart          time.Time
@@ -46,9 +48,9 @@ func (p *pace) started(now time.Time) (refill bool) {
 	return refill
 }
 
-func (p *pace) succeeded(took time.Duration, now time.Time) {
-	if p.doubts = max(p.doubts-1, 0); p.on && took > p.gap && p.doubts == 0 {
-		p.next, p.refill = now, true
+func (p *pace) succeeded(now time.Time) {
+	if p.doubts = max(p.doubts-1, 0); p.on && p.doubts == 0 {
+		p.due, p.next, p.refill = p.next, now, true
 	}
 	if p.successes++; !p.on || float64(p.successes) < 8+2*p.taken/p.cycles {
 		return
@@ -61,7 +63,10 @@ func (p *pace) succeeded(took time.Duration, now time.Time) {
 
 func (p *pace) refused(refill bool, retryAfter time.Duration, now time.Time) {
 	if refill {
-		p.doubts = refillDoubts
+		if p.doubts = refillDoubts; p.due.After(now) { // it came early, and so says nothing of the pace
+			p.next = p.due
+			return
+		}
 	}
 	if p.successes > 0 || p.cycleStart.IsZero() {
 		p.endCycle(now)
