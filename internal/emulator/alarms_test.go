@@ -28,7 +28,7 @@ func (w world) topic(attributes map[string]string) string {
 }
 
 func (w world) putAlarm(in *cloudwatch.PutMetricAlarmInput) error {
-	time.Sleep(time.Second / 3) // CloudWatch takes three a second, and a retry waits at random
+	defer time.Sleep(time.Second / 3) // CloudWatch takes three a second, and a retry waits at random
 	return errOf(w.cloudWatch().PutMetricAlarm(w.t.Context(), in))
 }
 

@@ -86,6 +86,9 @@ func (w window) majority(size int) bool { return 2*bits.OnesCount8(uint8(w)&(1<<
 // AtLimit reports whether the load alone would explain a refusal of the call.
 func (c Call) AtLimit() bool { return (c.probe || c.unproven) && c.level > 1 }
 
+// Early reports whether the call began ahead of the pace, in the place of one that had ended.
+func (c Call) Early() bool { return c.refill }
+
 // New returns a limit that starts at its ceiling.
 func New(ceiling int, random *rand.Rand) *Adaptive {
 	return &Adaptive{ceiling: ceiling, limit: ceiling, accepted: ceiling, step: 1, rand: random}
@@ -208,7 +211,7 @@ func (a *Adaptive) Succeeded(call Call, running int, took time.Duration, now tim
 	}
 	a.refusals.note(false)
 	a.timeouts.note(false)
-	a.pace.succeeded(now)
+	a.pace.succeeded(call.refill, now)
 	// A worker that refilled each slot at once would keep a full downstream from
 	// the rest of its fleet for ever.
 	if a.full && !now.Before(a.yieldUntil) {

@@ -14,8 +14,8 @@ const (
 	longestGap = 30 * time.Second
 	// slowedTooMuch ends a pace that has only slowed things, as it does where calls are refused at random.
 	slowedTooMuch = 1.5
-	// refillDoubts is how many successes pass before a refused refill is tried again.
-	refillDoubts = 5
+	// A refused refill is tried again after fewestDoubts successes, and twice as many each time.
+	fewestDoubts, mostDoubts = 4, 64
 )
 
 // pace spaces calls for a downstream that allows so many a minute. It measures
@@ -28,7 +28,8 @@ type pace struct {
 	// So the place of a call that has ended is filled without a wait, unless that has just been refused.
 	refill bool
 	due    time.Time // what next was before the refill
-	doubts int
+	// doubts is how many successes must pass before the next refill, and lastDoubts what it began at.
+	doubts, lastDoubts int
 
 	cycleStart          time.Time
 	successes, refusals int // of this cycle
@@ -48,7 +49,10 @@ func (p *pace) started(now time.Time) (refill bool) {
 	return refill
 }
 
-func (p *pace) succeeded(now time.Time) {
+func (p *pace) succeeded(refill bool, now time.Time) {
+	if refill {
+		p.lastDoubts = 0
+	}
 	if p.doubts = max(p.doubts-1, 0); p.on && p.doubts == 0 {
 		p.due, p.next, p.refill = p.next, now, true
 	}
@@ -63,7 +67,8 @@ func (p *pace) succeeded(now time.Time) {
 
 func (p *pace) refused(refill bool, retryAfter time.Duration, now time.Time) {
 	if refill {
-		if p.doubts = refillDoubts; p.due.After(now) { // it came early, and so says nothing of the pace
+		p.lastDoubts = min(max(2*p.lastDoubts, fewestDoubts), mostDoubts)
+		if p.doubts = p.lastDoubts; p.due.After(now) { // it came early, and so says nothing of the pace
 			p.next = p.due
 			return
 		}

@@ -147,7 +147,8 @@ func (s *Scheduler) adapt(c *Call, m *Message, f Failure, now time.Time) {
 		s.timeCall(c, f.Took)
 	}
 	forgiven := now.Sub(l.forgivenAt) < max(forgivenFor, 10*l.limit.HandlerTime())
-	ofLoad := func(sc *scope) bool { return m.Failures == 0 || !s.suspect(m, sc) || forgiven || c.trial != nil }
+	expected := c.trial != nil || c.inWhole.Early() || c.inLane.Early()
+	ofLoad := func(sc *scope) bool { return m.Failures == 0 || !s.suspect(m, sc) || forgiven || expected }
 	switch {
 	case s.NoLimit || f.Blocked != "":
 	case f.TimedOut && m.Failures == 0:
