@@ -104,7 +104,10 @@ func writeCaption(out io.Writer, r *report, rows []row) {
 	for _, row := range rows {
 		w := r.workload(row.workload)
 		for _, note := range w.notes() {
-			fmt.Fprintf(out, "- In \"%s\", %s.\n", w.Title, note)
+			if len(rows) > 1 {
+				note = fmt.Sprintf("In \"%s\", %s", w.Title, note)
+			}
+			fmt.Fprintf(out, "- %s.\n", note)
 		}
 	}
 }
