@@ -111,8 +111,18 @@ func (e *engine) cancelIfOrdered(d *delivery) bool {
 func (r *runner) hasWorkflow(messageID, content string) (bool, error) {
 	ctx, cancel := context.WithTimeout(r.claims.calls, storeTimeout)
 	defer cancel()
-	items, err := r.claims.store.Load(ctx, checkpoint.IndexKey(messageID), checkpoint.IndexKey(checkpoint.RenewedID(messageID, content)))
-	return len(items) > 0, err
+	// One key a call is all that a worker's IAM policy allows.
+	for _, id := range []string{messageID, checkpoint.RenewedID(messageID, content)} {
+		items, err := r.claims.store.Load(ctx, checkpoint.IndexKey(id))
+		if err != nil {
+			r.log.Warn("a cancelled job waits until the store says whether it has a workflow to undo",
+				"message_id", messageID, "error", r.claims.redactor.Clean(err.Error(), nil))
+		}
+		if err != nil || len(items) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // handle calls the handler unless the job is cancelled. Only now is its key known.

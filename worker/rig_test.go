@@ -20,6 +20,7 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator"
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/failure"
+	"github.com/sqsward/sqsward/internal/test/storetest"
 	"github.com/sqsward/sqsward/worker"
 )
 
@@ -98,6 +99,9 @@ func (r *rig) startOn(client *sqs.Client, config worker.Config) *process {
 	config.QueueURL = cmp.Or(config.QueueURL, r.URL)
 	if r.byCount {
 		config.Retry.Patience = worker.NoPatience
+	}
+	if config.Store != nil {
+		config.Store = storetest.ForWorker(r.t, config.Store)
 	}
 	config.Logger = slog.New(slog.NewTextHandler(r, nil))
 	config.Handler = func(ctx context.Context, m *worker.Message) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/sqsward/sqsward/internal/emulator/emulatortest"
 	"github.com/sqsward/sqsward/internal/failure"
 	"github.com/sqsward/sqsward/internal/store/checkpoint"
+	"github.com/sqsward/sqsward/internal/test/storetest"
 	"github.com/sqsward/sqsward/worker"
 	"github.com/sqsward/sqsward/worker/store/memory"
 	"github.com/sqsward/sqsward/worker/workflow"
@@ -72,7 +73,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		}
 		r.steps = []workflow.Step[state]{r.step("a"), r.step("b"), r.step("c")}
 		r.config = worker.Config{
-			QueueURL: r.URL, Store: r.store, Logger: slog.New(slog.NewTextHandler(r, nil)), OnEvent: r.hear,
+			QueueURL: r.URL, Store: storetest.ForWorker(t, r.store), Logger: slog.New(slog.NewTextHandler(r, nil)), OnEvent: r.hear,
 			Idempotency: worker.Idempotency{Key: func(*worker.Message) (string, error) { return "key", nil }},
 			Retry:       worker.Backoff{Patience: worker.NoPatience},
 		}
