@@ -117,9 +117,10 @@ func (r *runner) hasWorkflow(messageID, content string) (bool, error) {
 		if err != nil {
 			r.log.Warn("a cancelled job waits until the store says whether it has a workflow to undo",
 				"message_id", messageID, "error", r.claims.redactor.Clean(err.Error(), nil))
+			return false, err
 		}
-		if err != nil || len(items) > 0 {
-			return err == nil, err
+		if len(items) > 0 {
+			return true, nil
 		}
 	}
 	return false, nil
